@@ -1,0 +1,3 @@
+from keensight.cli import main
+
+raise SystemExit(main())

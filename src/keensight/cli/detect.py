@@ -1,0 +1,40 @@
+"""`keensight detect`"""
+
+import argparse
+import time
+from pathlib import Path
+
+from tqdm import tqdm
+
+from keensight.cli.flags import add_flags, read_flags
+from keensight.detect.settings import StreamSettings
+from keensight.detect.stream import Stream, load_detector
+from keensight.io.sources import open_source, readable
+from keensight.report.results import OutputSettings, Results
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="A bag, a video, an image or a folder.")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="Folder for the results.")
+    parser.add_argument("--topic", default="", help="The bag's image topic, where it has several.")
+    add_flags(parser, StreamSettings, "detector", skip=["warmup"])
+    add_flags(parser, OutputSettings, "results")
+
+
+def run(options: argparse.Namespace) -> None:
+    settings = read_flags(options, StreamSettings).changed(warmup=())
+    source = open_source(options.source, options.topic)
+    with Results(options.out, source, read_flags(options, OutputSettings), "image to boxes") as results:
+        detector = load_detector(settings)
+        results.model = detector.description
+        stream = Stream(detector, settings)
+        for frame in tqdm(source, total=source.length, unit="frame", mininterval=0.5):
+            start = time.perf_counter()
+            found = stream(frame)
+            results.add(frame, found, time.perf_counter() - start)
+    announce(results)
+
+
+def announce(results: Results) -> None:
+    print(f"{results.summary.boxes} detections in {results.summary.frames} frames.")
+    print(f"Report: {readable(results.report.absolute())}")

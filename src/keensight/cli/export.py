@@ -1,0 +1,26 @@
+"""`keensight export`"""
+
+import argparse
+from pathlib import Path
+
+from keensight.detect.export import export
+from keensight.errors import SettingsError
+from keensight.io.sources import open_source, readable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="A hub name, or a .pt or .onnx file.")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="The .onnx or .pt file to write.")
+    parser.add_argument("--int8", action="store_true", help="Quantise to int8. Needs --calibrate.")
+    parser.add_argument("--calibrate", metavar="SOURCE", help="Frames like those that the model will meet.")
+    parser.add_argument("--topic", default="", help="The calibration bag's image topic, where it has several.")
+    parser.add_argument("--imgsz", type=int, default=0, help="The input size that the .onnx file will carry.")
+    parser.add_argument("--overwrite", action="store_true", help="Replace FILE if it exists.")
+
+
+def run(options: argparse.Namespace) -> None:
+    if options.int8 != bool(options.calibrate):
+        raise SettingsError("int8 is calibrated on your own frames: pass both --int8 and --calibrate SOURCE.")
+    calibration = open_source(options.calibrate, options.topic) if options.int8 else None
+    export(options.model, options.out, calibration=calibration, imgsz=options.imgsz, overwrite=options.overwrite)
+    print(f"Wrote {readable(options.out)}")

@@ -1,0 +1,32 @@
+"""Settings as command-line flags."""
+
+import argparse
+from collections.abc import Container
+from typing import Any, Literal, get_args, get_origin
+
+from keensight.settings import S, Settings
+
+
+def add_flags(parser: argparse.ArgumentParser, kind: type[Settings], title: str, skip: Container[str] = ()) -> None:
+    group = parser.add_argument_group(title)
+    for name, field in kind.model_fields.items():
+        if name in skip:
+            continue
+        default = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
+        text = f"{field.description}" + (f" Default: {default}." if default not in ("", None) else "")
+        options: dict[str, Any] = {}
+        if field.annotation is bool:
+            options["action"] = argparse.BooleanOptionalAction if field.default else "store_true"
+        elif get_origin(field.annotation) is tuple:
+            options |= {"nargs": "+", "action": "extend"}
+        elif get_origin(field.annotation) is Literal:
+            options["choices"] = get_args(field.annotation)
+        elif isinstance(field.json_schema_extra, dict) and (bare := field.json_schema_extra.get("bare_flag")):
+            options |= {"nargs": "?", "const": bare}
+            text += f" Without a value: {bare}."
+        flag = f"--{name.replace('_', '-')}"
+        group.add_argument(flag, default=argparse.SUPPRESS, help=text.replace("%", "%%"), **options)
+
+
+def read_flags(options: argparse.Namespace, kind: type[S]) -> S:
+    return kind.parse({name: value for name, value in vars(options).items() if name in kind.model_fields})

@@ -1,0 +1,1 @@
+"""Model loading, back ends, decoding, tiling and tracking."""

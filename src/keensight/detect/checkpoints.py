@@ -1,0 +1,132 @@
+"""Ultralytics models in torch: loaded without running their code, rebuilt from ONNX, and saved."""
+
+import itertools
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from keensight.detect import offline
+
+offline.prepare_ultralytics()
+
+import torch  # noqa: E402
+import ultralytics  # noqa: E402
+from torch import nn  # noqa: E402
+from ultralytics.nn import tasks  # noqa: E402
+from ultralytics.nn.modules import Conv  # noqa: E402
+
+from keensight.detect.graph import Graph  # noqa: E402
+from keensight.errors import ModelError  # noqa: E402
+
+# The environment variable comes too late if the calling program imported Ultralytics first.
+tasks.SAFE_LOAD = True
+
+Yolo = Any
+"""An Ultralytics DetectionModel or OBBModel."""
+
+_FAMILIES = ("yolo11{}", "yolov8{}", "yolo26{}", "yolo12{}", "yolov5{}", "yolov8{}-p2", "yolo26{}-p2")
+
+
+def load(path: Path) -> Yolo:
+    """A .pt or float .onnx model, in float32 and ready to infer, with `imgsz` set."""
+    if path.suffix.lower() == ".onnx":
+        return _from_graph(Graph(path.read_bytes(), path.name))
+    if not tasks._SafeLoad.SUPPORTED:
+        raise ModelError("This torch cannot load a checkpoint safely. Run: pip install 'torch>=2.6'")
+    try:
+        with tasks._SafeLoad.loading(path):
+            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        model: Yolo = checkpoint.get("ema") or checkpoint["model"]
+    except Exception as error:  # a damaged pickle can raise anything
+        raise ModelError(
+            f"{path} is damaged, or holds something other than an Ultralytics model's layers and weights "
+            f"({type(error).__name__}). Code in a checkpoint is never run. Download or save the model again."
+        ) from error
+    if type(model) not in (tasks.DetectionModel, tasks.OBBModel):
+        raise ModelError(f"{path} holds a {type(model).__name__}. Use an Ultralytics detection model.")
+    imgsz = (checkpoint.get("train_args") or {}).get("imgsz", 640)
+    model.imgsz = max(imgsz) if isinstance(imgsz, (list, tuple)) else int(imgsz)
+    return model.float().eval()
+
+
+def create(architecture: str, names: Sequence[str], imgsz: int, *, relu: bool = False) -> Yolo:
+    """A model with random weights, such as 'yolo11n' or 'yolo11n-obb'."""
+    kind = tasks.OBBModel if architecture.endswith("-obb") else tasks.DetectionModel
+    config = tasks.yaml_model_load(f"{architecture}.yaml") | ({"activation": "nn.ReLU()"} if relu else {})
+    default_activation = Conv.default_act
+    try:
+        model = kind(config, nc=len(names), verbose=False)
+    finally:
+        Conv.default_act = default_activation  # Ultralytics keeps it in a global
+    model.names, model.imgsz = dict(enumerate(names)), imgsz
+    return model.eval()
+
+
+def task_of(model: Yolo) -> str:
+    return "obb" if isinstance(model, tasks.OBBModel) else "detect"
+
+
+def save(model: Yolo, path: Path) -> None:
+    """Write a checkpoint that stock Ultralytics loads."""
+    arguments = {"task": task_of(model), "imgsz": model.imgsz}
+    torch.save({"model": model, "train_args": arguments, "version": ultralytics.__version__, "epoch": -1}, path)
+
+
+def _from_graph(graph: Graph) -> Yolo:
+    """Find the architecture whose convolutions fit, and load them under batch norms that only add the bias."""
+    info = graph.info
+    if info.int8:
+        raise ModelError(f"{graph.name} is an int8 model, which torch cannot take. Use the float model it came from.")
+    architecture = next((name for name in _architectures(info.oriented) if _fits(name, graph)), None)
+    if architecture is None:
+        raise ModelError(f"{graph.name} is not a stock YOLOv5u, v8, 11, 12 or 26 model. Use its original .pt file.")
+    relu = graph.activation(graph.convs["model.0.conv"]) == "relu"
+    model = create(architecture, info.names, info.imgsz, relu=relu)
+    modules = dict(model.named_modules())
+    with torch.no_grad():
+        for name, node in graph.convs.items():
+            # A file holds one of a dual head's two halves. Both get its weights, so that either can be selected.
+            stem, branch = name.replace("one2one_", ""), name.replace("one2one_", "").replace(".cv", ".one2one_cv", 1)
+            for twin in filter(modules.__contains__, (stem, branch)):
+                _load_conv(modules[twin], modules[twin.rpartition(".")[0]], graph, node)
+    if info.nms_free:
+        model.end2end = True
+    return model
+
+
+def _load_conv(conv: nn.Conv2d, parent: nn.Module, graph: Graph, node: Any) -> None:
+    conv.weight.copy_(torch.tensor(graph.weight(node)))
+    norm = getattr(parent, "bn", None)
+    bias = torch.tensor(graph.bias(node))
+    if isinstance(norm, nn.BatchNorm2d):
+        if conv.bias is not None:
+            conv.bias.zero_()
+        norm.reset_parameters()
+        nn.init.constant_(norm.get_buffer("running_var"), 1 - norm.eps)
+        norm.bias.copy_(bias)
+    elif conv.bias is not None:
+        conv.bias.copy_(bias)
+
+
+def _architectures(oriented: bool) -> Iterator[str]:
+    for family, scale in itertools.product(_FAMILIES[:4] if oriented else _FAMILIES, "nsmlx"):
+        yield family.format(scale) + ("-obb" if oriented else "")
+
+
+def _fits(architecture: str, graph: Graph) -> bool:
+    config = tasks.yaml_model_load(f"{architecture}.yaml") | {"nc": len(graph.info.names)}
+    with torch.device("meta"), warnings.catch_warnings():  # shapes only: nothing is allocated
+        warnings.simplefilter("ignore")
+        layers, _ = tasks.parse_model(config, ch=3, verbose=False)
+    wanted = {
+        name.replace("one2one_", ""): tuple(module.weight.shape)
+        for name, module in layers.named_modules(prefix="model")
+        if isinstance(module, nn.Conv2d) and ".dfl." not in name
+    }
+    present = {
+        name.replace("one2one_", ""): graph.weight(node).shape
+        for name, node in graph.convs.items()
+        if ".dfl." not in name
+    }
+    return wanted == present

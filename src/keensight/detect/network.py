@@ -1,0 +1,76 @@
+"""One model on one back end, compiled for each input shape as it is needed."""
+
+import hashlib
+import logging
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from keensight.detect import trunk
+from keensight.detect.backends import Backend, Session
+from keensight.detect.decode import decode_level
+from keensight.detect.graph import Graph
+from keensight.detect.info import Shape
+from keensight.detect.letterbox import Letterbox
+from keensight.detections import Array, Detections
+from keensight.errors import KeensightError, ModelError
+from keensight.frame import Image, Order
+
+log = logging.getLogger(__name__)
+
+_SHAPES_IN_MEMORY = 12
+
+
+class Network:
+    def __init__(self, graph: Graph, digest: str, backend: Backend, imgsz: int) -> None:
+        self.backend = backend
+        self._graph = graph
+        # A GPU computes the whole box branch faster than its input could be copied back.
+        self._outputs, self._levels = trunk.split_head(graph, sparse=backend.on_cpu)
+        # The cutting code is part of the key, so that an upgrade never meets a trunk of the old cut.
+        recipe = Path(trunk.__file__).read_bytes() + repr((digest, self._outputs)).encode()
+        self._key = hashlib.sha256(recipe).hexdigest()
+        self._fixed_shape = None if trunk.is_resizable(graph, self._outputs) else graph.info.traced_shape
+        self.imgsz = imgsz or graph.info.imgsz
+        if self._fixed_shape and self.imgsz != max(self._fixed_shape):
+            raise ModelError(
+                f"{graph.name} takes only {self._fixed_shape[1]}×{self._fixed_shape[0]} pixels. "
+                "Leave imgsz unset, or export it from its .pt file with `keensight export`."
+            )
+        self._session = lru_cache(_SHAPES_IN_MEMORY)(self._compile)
+        self._blas = ThreadpoolController().select(user_api="blas")
+
+    def letterbox(self, source: Shape) -> Letterbox:
+        if self._fixed_shape:
+            return Letterbox.within(source, self._fixed_shape)
+        return Letterbox.rectangular(source, self.imgsz, self._graph.info.stride)
+
+    def candidates(self, image: Image, order: Order, conf: float, names: Array) -> tuple[Detections, Letterbox]:
+        """Every cell above `conf`, in input pixels."""
+        letterbox = self.letterbox(image.shape[:2])
+        try:
+            session = self._session(letterbox.shape)
+            letterbox.fill(session.pixels, image, order)
+            outputs = session()
+        except KeensightError:
+            raise
+        except Exception as error:  # the runtimes share no error type
+            reason = str(error).strip().rpartition("\n")[2]
+            raise ModelError(
+                f"{self.backend.description} cannot run {self._graph.name}: {reason} "
+                "Export the model again, or try another --backend."
+            ) from error
+        parts = [Detections(angles=np.empty(0, np.float32) if self._graph.info.oriented else None)]
+        # BLAS threads spin after these small products, and would steal a core from the next frame.
+        with self._blas.limit(limits=1):
+            for level, branches in enumerate(self._levels):
+                stride = letterbox.shape[0] // outputs[level].shape[1]
+                if part := decode_level(outputs, level, branches, stride, conf, names):
+                    parts.append(part)
+        return Detections.join(parts), letterbox
+
+    def _compile(self, shape: Shape) -> Session:
+        log.debug("Preparing %s for an input of %d×%d.", self._graph.name, shape[1], shape[0])
+        return self.backend.compile(self._key, shape, lambda: trunk.build_trunk(self._graph, self._outputs, shape))

@@ -1,0 +1,55 @@
+"""How much boxes overlap, and the removal of duplicates."""
+
+import cv2
+import numpy as np
+
+from keensight.detections import Array, Detections
+
+
+def intersections(first: Detections, second: Detections) -> Array:
+    """The area that each pair shares, as (len(first), len(second)). It is exact for oriented boxes."""
+    a, b = first.upright_boxes()[:, None], second.upright_boxes()[None]
+    sides = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0)
+    shared = sides[..., 0] * sides[..., 1]
+    if first.angles is not None or second.angles is not None:
+        first_corners, second_corners = (part.corners().astype(np.float32) for part in (first, second))
+        for i, j in zip(*np.nonzero(shared), strict=True):
+            shared[i, j] = max(0, cv2.intersectConvexConvex(first_corners[i], second_corners[j])[0])
+    return shared
+
+
+def areas(found: Detections) -> Array:
+    return found.sizes.prod(axis=1)
+
+
+def iou(first: Detections, second: Detections) -> Array:
+    shared = intersections(first, second)
+    return shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, 1e-9)
+
+
+def same_label(first: Detections, second: Detections) -> Array:
+    return first.labels[:, None] == second.labels[None]
+
+
+def suppress(found: Detections, threshold: float, limit: int) -> Detections:
+    """Non-maximum suppression within each class. The `limit` best survivors come out, best first."""
+    kept = [np.empty(0, int)]
+    for label in dict.fromkeys(found.labels.tolist()):
+        rows = np.flatnonzero(found.labels == label)
+        if len(rows) > 1:
+            rows = rows[_survivors(found[rows], threshold)]
+        kept.append(rows)
+    return best(found[np.concatenate(kept)], limit)
+
+
+def best(found: Detections, limit: int) -> Detections:
+    return found[np.argsort(-found.scores, kind="stable")[:limit]]
+
+
+def _survivors(found: Detections, threshold: float) -> Array:
+    scores = found.scores.tolist()
+    if found.angles is None:
+        rectangles = np.concatenate([found.boxes[:, :2], found.sizes], axis=1).tolist()
+        return np.asarray(cv2.dnn.NMSBoxes(rectangles, scores, 0, threshold), int)
+    turned = list(zip(found.centres.tolist(), found.sizes.tolist(), np.degrees(found.angles).tolist(), strict=True))
+    return np.asarray(cv2.dnn.NMSBoxesRotated(turned, scores, 0, threshold), int)

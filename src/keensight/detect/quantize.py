@@ -1,0 +1,112 @@
+"""int8 models: calibrated on the user's frames, and refused unless they agree with the float model."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from keensight.detect import offline
+from keensight.detect.detector import Detector
+from keensight.detect.graph import CLASS, Graph
+from keensight.detect.letterbox import Letterbox
+from keensight.detect.overlap import iou, same_label
+from keensight.errors import ModelError
+from keensight.frame import Frame, Image
+from keensight.io.pixels import shrink
+from keensight.io.sampling import EvenSample
+
+log = logging.getLogger(__name__)
+
+MAX_FRAMES = 256
+MIN_AGREEMENT = 0.9
+_HELD_OUT_EVERY = 4
+_SURE, _PRESENT = 0.35, 0.15  # either side of the default threshold, so that a borderline box counts for nothing
+
+
+def sample_frames(frames: Iterable[Frame], imgsz: int) -> tuple[list[Image], list[Image]]:
+    """Frames to calibrate on, and others to check on."""
+    sample = EvenSample[Image](MAX_FRAMES)
+    for frame in frames:
+        if sample.wants_next():
+            sample.items.append(shrink(frame.bgr(), imgsz).copy())
+    images = sample.items
+    if len(images) < 8 * _HELD_OUT_EVERY:
+        log.warning("Only %d frames, so the check reuses them. A few hundred varied frames are safer.", len(images))
+        return images, images
+    return [image for index, image in enumerate(images) if index % _HELD_OUT_EVERY], images[::_HELD_OUT_EVERY]
+
+
+def quantize(graph: Graph, images: Sequence[Image], target: Path) -> None:
+    """Write an ONNX file whose convolutions take int8 weights and inputs."""
+    offline.onnxruntime()
+    from onnxruntime import quantization
+
+    info = graph.info
+
+    class Reader(quantization.CalibrationDataReader):
+        pending = iter(images)
+
+        def get_next(self) -> dict[str, Image] | None:
+            if (image := next(self.pending, None)) is None:
+                return None
+            source = image.shape[:2]
+            letterbox = (
+                Letterbox.within(source, info.traced_shape)
+                if info.traced_shape
+                else Letterbox.rectangular(source, info.imgsz, info.stride)
+            )
+            pixels = np.empty((*letterbox.shape, 3), np.uint8)
+            letterbox.fill(pixels, image, "bgr")
+            return {graph.model.graph.input[0].name: pixels.transpose(2, 0, 1)[None] / np.float32(255)}
+
+    # Boxes need fine values and cost little, so their branches stay in float, and so does all decoding.
+    trunk = graph.needed_for(conv.output[0] for conv in graph.head(CLASS))
+    chosen = [node.name for node in trunk if node.op_type == "Conv"]
+    first = graph.convs.get("model.0.conv")
+    # Without VNNI, x86 sums byte products in 16 bits. Only the first layer's inputs are large enough to overflow that.
+    overrides = {first.input[1]: [{"axis": 0, "reduce_range": True, "symmetric": True}]} if first else {}
+    logging.disable(logging.WARNING)  # it advises a pre-processing step that these graphs do not need
+    try:
+        quantization.quantize_static(
+            onnx.ModelProto.FromString(graph.model.SerializeToString()),
+            target,
+            Reader(),
+            op_types_to_quantize=["Conv"],
+            nodes_to_quantize=chosen,
+            per_channel=True,
+            activation_type=quantization.QuantType.QUInt8,
+            extra_options={
+                # Left in float, a convolution's output fuses with its activation into one kernel.
+                "OpTypesToExcludeOutputQuantization": ["Conv"],
+                "QuantizeBias": False,
+                "CalibMovingAverage": True,
+                "TensorQuantOverrides": overrides,
+            },
+        )
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def check_agreement(float_model: Path, int8_model: Path, images: Sequence[Image]) -> float:
+    """The share of either model's sure detections that the other has too. Raises if it is too low."""
+    detectors = [Detector(model, conf=_PRESENT, warmup=()) for model in (float_model, int8_model)]
+    agreed = total = 0
+    for image in images:
+        first, second = (detector(image) for detector in detectors)
+        matches = (iou(first, second) > 0.5) & same_label(first, second)
+        for found, matched in ((first, matches), (second, matches.T)):
+            agreed += int(matched[found.scores >= _SURE].any(axis=1).sum())
+            total += int((found.scores >= _SURE).sum())
+    if not total:
+        raise ModelError(
+            "The model finds nothing in the calibration frames, so int8 cannot be checked against it. "
+            "Calibrate on footage that shows its classes."
+        )
+    if agreed < MIN_AGREEMENT * total:
+        raise ModelError(
+            f"The int8 model agrees with the float one on {agreed / total:.0%} of detections and {MIN_AGREEMENT:.0%} "
+            "is needed, so it was not written. Calibrate on more varied frames, or keep the float model."
+        )
+    return agreed / total

@@ -1,0 +1,62 @@
+"""The detector's settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from keensight.settings import LIVE, Settings, split_commas
+
+DEFAULT_MODEL = "yolo11n"
+DEFAULT_TILE = 640
+MAX_INPUT_SIDE = 4096
+
+Names = Annotated[tuple[str, ...], BeforeValidator(split_commas)]
+BackendName = Literal["auto", "openvino", "onnxruntime", "cuda", "tensorrt"]
+
+
+class DetectorSettings(Settings):
+    model: str = Field(DEFAULT_MODEL, min_length=1, description="A hub name, or the path of a .pt or .onnx file.")
+    imgsz: int = Field(
+        0, ge=0, le=MAX_INPUT_SIDE, description="Long side of the network's input, in pixels. 0 is the model's own."
+    )
+    conf: float = Field(0.25, ge=0, le=1, description="Lowest score that is reported.", json_schema_extra=LIVE)
+    iou: float = Field(
+        0.7, ge=0, le=1, description="Overlap above which the weaker of two boxes is dropped.", json_schema_extra=LIVE
+    )
+    classes: Names = Field((), description="Class names to report. Empty means all.", json_schema_extra=LIVE)
+    max_detections: int = Field(300, ge=1, le=10_000, description="Most boxes in a frame.", json_schema_extra=LIVE)
+    tile: int = Field(
+        0,
+        ge=0,
+        le=MAX_INPUT_SIDE,
+        description="Also search overlapping tiles of this side, in source pixels, for small objects. 0 is off.",
+        json_schema_extra={"bare_flag": DEFAULT_TILE},
+    )
+    backend: BackendName = Field("auto", description="Inference runtime.")
+    threads: int = Field(0, ge=0, le=256, description="CPU threads for inference. 0 lets the runtime choose.")
+    warmup: Names = Field(
+        ("1920x1080", "640x480"),
+        description="Frame sizes to prepare before the first frame. Other aspect ratios are prepared on arrival.",
+    )
+
+    @field_validator("imgsz", "tile")
+    @classmethod
+    def _large_enough(cls, side: int) -> int:
+        if 0 < side < 64:
+            raise ValueError("give at least 64 pixels, or 0")
+        return side
+
+    @field_validator("warmup")
+    @classmethod
+    def _frame_sizes(cls, sizes: tuple[str, ...]) -> tuple[str, ...]:
+        for size in sizes:
+            width, _, height = size.partition("x")
+            if not all(side.isdecimal() and 0 < int(side) <= 11_000 for side in (width, height)):
+                raise ValueError("write each size as WIDTHxHEIGHT, such as 1920x1080")
+        return sizes
+
+
+class StreamSettings(DetectorSettings):
+    """For frames that follow each other."""
+
+    track: bool = Field(True, description="Give each object an id that lasts from frame to frame.")

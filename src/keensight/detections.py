@@ -1,0 +1,60 @@
+"""What a detector found in one frame, as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    boxes: Array = field(default_factory=lambda: np.empty((0, 4), np.float32))
+    """x1, y1, x2, y2 in the source image's pixels. An oriented box is this box, turned about its centre."""
+    scores: Array = field(default_factory=lambda: np.empty(0, np.float32))
+    labels: Array = field(default_factory=lambda: np.empty(0, object))
+    """The model's own class names."""
+    angles: Array | None = None
+    """Radians from the image's x axis toward its y axis (clockwise on screen), for oriented boxes."""
+    tracks: Array | None = None
+    """Track ids from 1; 0 until a track is confirmed."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Array | slice | Sequence[int]) -> "Detections":
+        return Detections(**{name: column[rows] for name, column in vars(self).items() if column is not None})
+
+    @staticmethod
+    def join(parts: Sequence["Detections"]) -> "Detections":
+        names = [name for name, column in vars(parts[0]).items() if column is not None]
+        return Detections(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
+
+    @property
+    def centres(self) -> Array:
+        return (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
+
+    @property
+    def sizes(self) -> Array:
+        return self.boxes[:, 2:] - self.boxes[:, :2]
+
+    def moved(self, x: float, y: float) -> "Detections":
+        return replace(self, boxes=self.boxes + np.array([x, y, x, y], np.float32))
+
+    def corners(self) -> Array:
+        """The four corners of each box, as (n, 4, 2)."""
+        offsets = self.sizes[:, None] * np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)], np.float32)
+        if self.angles is not None:
+            cos, sin = np.cos(self.angles), np.sin(self.angles)
+            offsets = offsets @ np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)
+        return self.centres[:, None] + offsets
+
+    def upright_boxes(self) -> Array:
+        """The smallest axis-aligned boxes that hold the detections."""
+        if self.angles is None:
+            return self.boxes
+        corners = self.corners()
+        return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)

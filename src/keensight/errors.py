@@ -1,0 +1,44 @@
+"""Errors that users can act on: each message names the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+_EXTRA_MODULES = {"ros": ("rclpy",), "train": ("torch", "ultralytics", "huggingface_hub")}
+
+
+class KeensightError(Exception):
+    """Shown to the user as a message, without a traceback."""
+
+
+class SettingsError(KeensightError):
+    """A setting is unknown or out of range."""
+
+
+class SourceError(KeensightError):
+    """A bag, video, folder or data set cannot be read."""
+
+
+class FrameError(SourceError):
+    """One image cannot be read. The next may be fine."""
+
+
+class ModelError(KeensightError):
+    """A model cannot be found, loaded, converted or run."""
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if not all(find_spec(module) for module in _EXTRA_MODULES[extra]):
+        alternative = ", or source your ROS 2 installation" if extra == "ros" else ""
+        raise KeensightError(
+            f"{purpose} needs the '{extra}' extra. In the Keensight checkout, run: pip install \".[{extra}]\""
+            + alternative
+        )
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or else lists them."""
+    names = list(choices)
+    if close := get_close_matches(word.lower(), names, n=1):
+        return f"Did you mean '{close[0]}'?"
+    return f"Choose from: {', '.join(names)}."

@@ -1,0 +1,1 @@
+"""Frame sources, the ROS wire format and result files."""

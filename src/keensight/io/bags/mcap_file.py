@@ -1,0 +1,108 @@
+"""MCAP files."""
+
+import io
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import lz4.frame
+import zstandard
+from mcap.data_stream import ReadDataStream
+from mcap.opcode import Opcode
+from mcap.reader import SeekingReader
+from mcap.records import Channel, Schema
+
+from keensight.errors import SourceError
+from keensight.io.bags.storage import (
+    MAX_RECORD_BYTES,
+    Message,
+    Scanned,
+    Topic,
+    add_topic,
+    count_topics,
+    read_available,
+    ros2_type,
+)
+
+_MAGIC = b"\x89MCAP0\r\n"
+_RECORD = struct.Struct("<BQ")
+_MESSAGE = struct.Struct("<HIQQ")
+_CHUNK = struct.Struct("<QQQII")
+
+
+class McapFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.topics: dict[str, Topic] = {}
+        with path.open("rb") as file:
+            if not _MAGIC.startswith(file.read(len(_MAGIC))):
+                raise SourceError(f"{path} is not an MCAP file. Check that it was copied whole.")
+            file.seek(max(0, path.stat().st_size - len(_MAGIC)))
+            self.cut = file.read() != _MAGIC
+            file.seek(0)
+            summary = None if self.cut else SeekingReader(file, record_size_limit=MAX_RECORD_BYTES).get_summary()
+        self._indexed = False
+        if summary and summary.statistics and summary.chunk_indexes and summary.channels and summary.schemas:
+            self._indexed = True
+            for key, channel in summary.channels.items():
+                kind = ros2_type(summary.schemas[channel.schema_id].name) if channel.schema_id else ""
+                count = summary.statistics.channel_message_counts.get(key, 0)
+                add_topic(self.topics, channel.topic, Topic(kind, channel.message_encoding, count))
+        else:
+            self.topics = count_topics(self._scan())
+
+    def messages(self, topic: str) -> Iterator[Message]:
+        if not self._indexed:
+            yield from (item.message for item in self._scan() if item.topic == topic)
+            return
+        with self._path.open("rb") as file:
+            reader = SeekingReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES)
+            for _, _, message in reader.iter_messages([topic]):
+                yield Message(message.log_time, message.data)
+
+    def _scan(self) -> Iterator[Scanned]:
+        """Walk the records. The mcap library would drop a cut chunk whole, with up to a megabyte of good frames."""
+        kinds: dict[int, str] = {}
+        channels: dict[int, Channel] = {}
+        with self._path.open("rb") as file:
+            file.seek(len(_MAGIC))
+            for opcode, body in self._records(file):
+                if opcode == Opcode.SCHEMA:
+                    schema = Schema.read(ReadDataStream(io.BytesIO(body)))
+                    kinds[schema.id] = ros2_type(schema.name)
+                elif opcode == Opcode.CHANNEL:
+                    channel = Channel.read(ReadDataStream(io.BytesIO(body)))
+                    channels[channel.id] = channel
+                elif opcode == Opcode.MESSAGE:
+                    key, _, time, _ = _MESSAGE.unpack_from(body)
+                    channel, message = channels[key], Message(time, body[_MESSAGE.size :])
+                    yield Scanned(channel.topic, kinds.get(channel.schema_id, ""), channel.message_encoding, message)
+
+    def _records(self, stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
+        while len(head := stream.read(_RECORD.size)) == _RECORD.size:
+            opcode, size = _RECORD.unpack(head)
+            if opcode in (0, Opcode.DATA_END):  # a power cut can leave zeros
+                return
+            body = stream.read(min(size, MAX_RECORD_BYTES))
+            if opcode == Opcode.CHUNK and len(body) > _CHUNK.size:
+                yield from self._records(io.BytesIO(self._unpack_chunk(body, whole=len(body) == size)))
+            elif len(body) == size:
+                yield opcode, body
+
+    def _unpack_chunk(self, body: bytes, *, whole: bool) -> bytes:
+        _, _, _, checksum, name_size = _CHUNK.unpack_from(body)
+        compression = body[_CHUNK.size : _CHUNK.size + name_size]
+        data = body[_CHUNK.size + name_size + 8 :]
+        try:
+            if compression == b"zstd":
+                data = read_available(zstandard.ZstdDecompressor().stream_reader(data))
+            elif compression == b"lz4":
+                data = read_available(cast(BinaryIO, lz4.frame.open(io.BytesIO(data))))
+            if not (whole and checksum) or zlib.crc32(data) == checksum:
+                return data
+        except (zstandard.ZstdError, RuntimeError):
+            pass
+        self.cut = True
+        return b""

@@ -1,0 +1,67 @@
+"""What every kind of bag file offers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO, NamedTuple, Protocol
+
+MAX_RECORD_BYTES = 1 << 30
+
+
+class Topic(NamedTuple):
+    kind: str
+    """Such as sensor_msgs/msg/Image."""
+    encoding: str
+    """'cdr' or 'ros1'."""
+    messages: int
+
+
+class Message(NamedTuple):
+    time: int
+    data: bytes
+
+
+class Storage(Protocol):
+    topics: dict[str, Topic]
+    cut: bool
+    """The file ends early or is damaged. Reading may discover this."""
+
+    def messages(self, topic: str) -> Iterator[Message]: ...
+
+
+@dataclass(frozen=True)
+class Scanned:
+    """A message found by walking a file that has no index."""
+
+    topic: str
+    kind: str
+    encoding: str
+    message: Message
+
+
+def count_topics(scan: Iterator[Scanned]) -> dict[str, Topic]:
+    topics: dict[str, Topic] = {}
+    for item in scan:
+        before = topics[item.topic].messages if item.topic in topics else 0
+        topics[item.topic] = Topic(item.kind, item.encoding, before + 1)
+    return topics
+
+
+def add_topic(topics: dict[str, Topic], name: str, topic: Topic) -> None:
+    """Several publishers, or several files, may share a topic."""
+    topics[name] = topic._replace(messages=topic.messages + (topics[name].messages if name in topics else 0))
+
+
+def ros2_type(name: str) -> str:
+    return name if "/msg/" in name else name.replace("/", "/msg/", 1)
+
+
+def read_available(stream: BinaryIO) -> bytes:
+    """All that a decompressing stream gives before its input runs out."""
+    parts, size = [], 0
+    try:
+        while size < MAX_RECORD_BYTES and (part := stream.read1(1 << 16)):  # type: ignore[attr-defined]
+            parts.append(part)
+            size += len(part)
+    except EOFError:
+        pass
+    return b"".join(parts)

@@ -1,0 +1,69 @@
+"""Writing files so that a crash or a second run loses nothing."""
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from keensight.errors import KeensightError, SettingsError
+
+MAX_YAML_BYTES = 1 << 20
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Give a scratch path that replaces `path` once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix.lower()}")
+    try:
+        yield scratch
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(data)
+
+
+def refuse_existing(paths: Iterable[Path], *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Raise unless `paths` are free, or may be replaced and hold none of the job's own `inputs`."""
+    existing = [path for path in paths if path.exists()]
+    for path in existing:
+        if any(source.resolve().is_relative_to(path.resolve()) for source in inputs):
+            raise KeensightError(f"{path} is both an input and a result of this job. Choose another --out.")
+    if existing and not overwrite:
+        raise KeensightError(f"{existing[0]} already exists. Choose another --out, or pass --overwrite to replace it.")
+
+
+def remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def natural_order(path: Path) -> list[int | str]:
+    """A sort key that puts frame2 before frame10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(path).casefold()))]
+
+
+def read_yaml(path: Path) -> Any:
+    """Read a YAML file that a user wrote."""
+    if path.stat().st_size > MAX_YAML_BYTES:
+        raise SettingsError(f"{path} is larger than {MAX_YAML_BYTES >> 20} MiB, so it is not a settings file.")
+    try:
+        with path.open("rb") as file:
+            return yaml.safe_load(file)
+    except yaml.YAMLError as error:
+        raise SettingsError(f"{path} is not valid YAML. Save it as UTF-8 and mend this: {error}") from None

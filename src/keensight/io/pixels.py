@@ -1,0 +1,120 @@
+"""From the bytes of an image message or file to an array. Raw pixels are viewed in place where they can be."""
+
+import io
+import re
+import warnings
+
+import cv2
+import numpy as np
+import PIL.Image
+
+from keensight.errors import FrameError
+from keensight.frame import MAX_PIXELS, Image, Order, channels, check_size
+
+_PLAIN: dict[str, tuple[int, int, Order]] = {
+    # encoding: (bytes a channel, channels, order)
+    **{f"bgr{8 * size}": (size, 3, "bgr") for size in (1, 2)},
+    **{f"rgb{8 * size}": (size, 3, "rgb") for size in (1, 2)},
+    **{f"bgra{8 * size}": (size, 4, "bgr") for size in (1, 2)},
+    **{f"rgba{8 * size}": (size, 4, "rgb") for size in (1, 2)},
+    **{f"mono{8 * size}": (size, 1, "bgr") for size in (1, 2)},
+    **{f"{8 * size}uc{count}": (size, count, "bgr") for size in (1, 2) for count in (1, 3, 4)},
+}
+_BAYER = {
+    "rggb": cv2.COLOR_BayerRGGB2BGR,
+    "bggr": cv2.COLOR_BayerBGGR2BGR,
+    "gbrg": cv2.COLOR_BayerGBRG2BGR,
+    "grbg": cv2.COLOR_BayerGRBG2BGR,
+}
+_YUV422 = {
+    "yuv422": cv2.COLOR_YUV2BGR_UYVY,
+    "uyvy": cv2.COLOR_YUV2BGR_UYVY,
+    "yuv422_yuy2": cv2.COLOR_YUV2BGR_YUY2,
+    "yuyv": cv2.COLOR_YUV2BGR_YUY2,
+}
+_YUV420 = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
+_BAYER_NAME = re.compile(rf"bayer_({'|'.join(_BAYER)})(8|16)")
+
+
+def from_raw(data: Image, encoding: str, width: int, height: int, step: int, big_endian: bool) -> tuple[Image, Order]:
+    """The pixels of a sensor_msgs/Image."""
+    check_size(width, height)
+    name = encoding.lower()
+
+    def view(size: int, count: int, rows: int = height) -> Image:
+        row = width * size * count
+        if step < row or len(data) < step * (rows - 1) + row:
+            raise FrameError(
+                f"A {width}×{height} {encoding} image needs rows of {row} bytes, but the message has "
+                f"step {step} and {len(data)} bytes in all. Mend the camera driver's width, height, step or encoding."
+            )
+        kind = np.dtype(f"{'>' if big_endian else '<'}u{size}")
+        pixels = np.ndarray((rows, width, count), kind, data, strides=(step, size * count, size))
+        if size > 1:  # OpenCV needs this machine's byte order, and aligned rows
+            pixels = pixels.astype(np.uint16)
+        return pixels[..., 0] if count == 1 else pixels
+
+    if name in _PLAIN:
+        size, count, order = _PLAIN[name]
+        return view(size, count), order
+    try:
+        if bayer := _BAYER_NAME.fullmatch(name):
+            return cv2.cvtColor(view(int(bayer[2]) // 8, 1), _BAYER[bayer[1]]), "bgr"
+        if name in _YUV422:
+            return cv2.cvtColor(view(1, 2), _YUV422[name]), "bgr"
+        if name in _YUV420:
+            return cv2.cvtColor(view(1, 1, height * 3 // 2), _YUV420[name]), "bgr"
+    except cv2.error:
+        raise FrameError(f"A {encoding} image cannot be {width}×{height}. Give it even sides.") from None
+    raise FrameError(
+        f"The encoding {encoding!r} is not a picture that Keensight reads. Publish rgb, bgr, mono, Bayer or YUV."
+    )
+
+
+def from_compressed(data: Image, description: str) -> tuple[Image, Order]:
+    """The pixels of a sensor_msgs/CompressedImage, whose format reads like 'rgb8; jpeg compressed bgr8'."""
+    if "compressedDepth" in description:
+        raise FrameError("The topic carries depth, not pictures. Choose the camera's colour or thermal topic.")
+    pixels = _decode(data, cv2.IMREAD_UNCHANGED)
+    if (bayer := _BAYER_NAME.match(description)) and pixels.ndim == 2:
+        return cv2.cvtColor(pixels, _BAYER[bayer[1]]), "bgr"
+    return pixels, "rgb" if "compressed rgb" in description else "bgr"
+
+
+def from_file(data: bytes) -> Image:
+    """A photo, turned upright as its EXIF says."""
+    return _decode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+
+
+def encoding_of(image: Image, order: Order) -> str:
+    return {1: "mono", 3: order, 4: f"{order}a"}[channels(image)] + str(8 * image.itemsize)
+
+
+def to_jpeg(bgr: Image, quality: int = 90) -> bytes:
+    return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
+
+
+def shrink(image: Image, long_side: int) -> Image:
+    """The image, made no longer than `long_side`."""
+    height, width = image.shape[:2]
+    scale = long_side / max(height, width)
+    if scale >= 1:
+        return image
+    size = (max(1, round(width * scale)), max(1, round(height * scale)))
+    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA)
+
+
+def _decode(data: Image, flags: int) -> Image:
+    unreadable = FrameError("The image is damaged, or is not JPEG, PNG, TIFF, BMP or WebP.")
+    try:  # the header alone, so that a small file cannot ask for gigabytes
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            check_size(*PIL.Image.open(io.BytesIO(data.data)).size)
+    except PIL.Image.DecompressionBombError:
+        raise FrameError(f"The image is over the limit of {MAX_PIXELS // 10**6} megapixels. Split it.") from None
+    except (OSError, ValueError):
+        raise unreadable from None
+    pixels = cv2.imdecode(data, flags)
+    if pixels is None:
+        raise unreadable
+    return pixels

@@ -1,0 +1,177 @@
+"""Frames from a bag, a video, an image or a folder."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import av
+import numpy as np
+
+from keensight.errors import FrameError, SourceError
+from keensight.frame import Frame, Image
+from keensight.io import pixels, wire
+from keensight.io.bags.bag import Bag, storage_files
+from keensight.io.files import natural_order
+
+log = logging.getLogger(__name__)
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+_PHOTO_INTERVAL_NS = 500_000_000
+_MAX_WARNINGS = 20
+
+
+class Source(ABC):
+    """Iterating gives each readable frame in order. What could not be read is logged and kept in `warnings`."""
+
+    length: int | None = None
+    stamped = True
+    """Whether frames carry stamps of their own. Photos do not."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.warnings: list[str] = []
+        self.skipped = 0
+
+    def __iter__(self) -> Iterator[Frame]:
+        empty = True
+        for frame in self._frames():
+            empty = False
+            yield frame
+        if empty:
+            raise SourceError(f"{self.path} gave no readable frame. {' '.join(self.warnings[:2])}")
+
+    @abstractmethod
+    def _frames(self) -> Iterator[Frame]: ...
+
+    def _warn(self, text: str) -> None:
+        log.warning("%s", text)
+        self.warnings.append(text)
+
+    def _skip(self, name: str, error: Exception) -> None:
+        self.skipped += 1
+        if self.skipped <= _MAX_WARNINGS:
+            self._warn(f"Skipped {name}: {error}")
+
+
+def open_source(source: str | PathLike[str], topic: str = "") -> Source:
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise SourceError(f"{path} does not exist. Pass a bag, a video, an image or a folder of images.")
+    if storage_files(path):
+        return BagSource(path, topic)
+    if (path / "metadata.yaml").exists():
+        raise SourceError(f"{path} has a bag's metadata.yaml but no .mcap or .db3 file. Copy the whole bag.")
+    if topic:
+        raise SourceError(f"{path} is not a bag, so it has no topics. Leave out --topic.")
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+        return PhotoSource(path)
+    return VideoSource(path)
+
+
+def image_files(folder: Path) -> list[Path]:
+    """The images in a folder and below it, without the hidden files that cameras and desktops leave."""
+    files = (file for file in folder.rglob("*") if file.suffix.lower() in IMAGE_SUFFIXES and file.is_file())
+    visible = (file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts))
+    return sorted(visible, key=natural_order)
+
+
+def readable(name: object) -> str:
+    """A file name as valid Unicode, whatever bytes it holds."""
+    return str(name).encode(errors="surrogateescape").decode(errors="replace")
+
+
+class PhotoSource(Source):
+    stamped = False
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._root, self._files = (path, image_files(path)) if path.is_dir() else (path.parent, [path])
+        self.length = len(self._files)
+        if not self._files:
+            raise SourceError(f"{path} holds no images or bag. For a video, pass the file itself.")
+
+    def _frames(self) -> Iterator[Frame]:
+        for number, file in enumerate(self._files, 1):
+            name = readable(file.relative_to(self._root))
+            try:
+                frame = Frame(pixels.from_file(file.read_bytes()), source=name, play_time=number * _PHOTO_INTERVAL_NS)
+            except (FrameError, OSError) as error:
+                self._skip(name, error)
+            else:
+                yield frame
+
+
+class VideoSource(Source):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        # Only the file protocol, so that a playlist posing as a video cannot reach the network.
+        self._open = lambda: av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
+        try:
+            with self._open() as container:
+                self.length = container.streams.video[0].frames or None
+        except (av.FFmpegError, IndexError):
+            raise SourceError(
+                f"{path} is not a readable video, image or bag. Check that it was copied whole."
+            ) from None
+
+    def _frames(self) -> Iterator[Frame]:
+        name, count, packets = readable(self.path.name), 0, 0
+        with self._open() as container:
+            stream = container.streams.video[0]
+            stream.thread_type = "AUTO"
+            interval = 1 / (stream.average_rate or 25)
+            for packet in container.demux(stream):
+                packets += packet.size > 0
+                try:
+                    pictures = packet.decode()
+                except av.FFmpegError as error:
+                    self._skip(f"a damaged frame of {name}", error)
+                    continue
+                for picture in pictures:
+                    timed = picture.pts is not None and picture.time_base is not None
+                    seconds = picture.pts * picture.time_base if timed else count * interval  # type: ignore[operator]
+                    stamp = max(0, round(seconds * 10**9))
+                    deep = picture.format.name.startswith("gray16")
+                    image: Image = picture.to_ndarray(format="gray16le" if deep else "bgr24")
+                    if turns := round(picture.rotation / 90) % 4:  # as a player would show it
+                        image = np.ascontiguousarray(np.rot90(image, turns))
+                    count += 1
+                    yield Frame(image, stamp, source=name, play_time=stamp)
+        if self.length and packets < self.length:
+            self._warn(f"{name} is cut short (truncated): it lists {self.length} frames and holds {count}.")
+
+
+class BagSource(Source):
+    def __init__(self, path: Path, topic: str) -> None:
+        super().__init__(path)
+        self._bag = Bag(path, self._warn)
+        self.topic = self._choose(topic)
+        self._details = self._bag.topics[self.topic]
+        self.length = self._details.messages
+        if self._details.encoding not in ("cdr", "ros1"):
+            raise SourceError(f"{self.topic} is stored as '{self._details.encoding}'. Only ROS 1 and ROS 2 are read.")
+
+    def _choose(self, wanted: str) -> str:
+        topics = self._bag.topics
+        cameras = [name for name, topic in topics.items() if topic.kind in wire.IMAGE_TYPES and topic.messages]
+        if not cameras:
+            others = ", ".join(f"{name} ({topic.kind}, {topic.messages})" for name, topic in topics.items()) or "none"
+            raise SourceError(f"{self.path} has no image messages. Record an image topic. Its topics: {others}.")
+        matches = [name for name in cameras if not wanted or name.strip("/") == wanted.strip("/")]
+        if len(matches) == 1:
+            return matches[0]
+        problem = f"has no images on {wanted}" if wanted else "has several image topics"
+        listing = "".join(f"\n  {name} ({topics[name].messages} frames)" for name in cameras)
+        raise SourceError(f"{self.path} {problem}. Choose one with --topic:{listing}")
+
+    def _frames(self) -> Iterator[Frame]:
+        for number, message in enumerate(self._bag.messages(self.topic), 1):
+            try:
+                frame = wire.decode_image(message.data, self._details.kind, ros1=self._details.encoding == "ros1")
+            except FrameError as error:
+                self._skip(f"message {number} on {self.topic}", error)
+            else:
+                yield replace(frame, source=self.topic, play_time=message.time)

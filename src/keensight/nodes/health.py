@@ -1,0 +1,126 @@
+"""One camera's figures, and the reason when it is silent. Nothing here needs ROS."""
+
+import threading
+import time
+import zlib
+from collections import deque
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from keensight.frame import Frame
+from keensight.nodes.dds import LARGE_FRAME_REMEDY
+
+_WINDOW_S = 5.0
+_PICTURE_CHECK_S = 0.25
+_STUCK_S = 30.0
+
+
+class Level(IntEnum):
+    OK = 0
+    WARN = 1
+    ERROR = 2
+
+
+@dataclass(frozen=True)
+class Link:
+    """What the ROS graph says about a camera's topic."""
+
+    topic: str
+    publishers: int = 0
+    best_effort: bool = False
+    wrong_type: str = ""
+
+
+class Health:
+    def __init__(self, stale_after: float) -> None:
+        self._stale_after = stale_after
+        self._lock = threading.Lock()
+        self._counts = dict.fromkeys(("received", "processed", "dropped", "lost", "bad"), 0)
+        self._answers: deque[tuple[float, float]] = deque(maxlen=2000)  # when, and how long it took
+        self._linked_at = self._picture_at = self._stamp_at = time.monotonic()
+        self._received_at = self._lost_at = self._bad_at = self._checked_at = -np.inf
+        self._waiting_since: float | None = None
+        self._picture = self._stamp = 0
+        self._bad_reason = self._model_fault = ""
+
+    def linked(self) -> None:
+        self._linked_at = time.monotonic()
+
+    def received(self, now: float, *, replaced_another: bool) -> None:
+        with self._lock:
+            if now - self._received_at > self._stale_after:  # a pause is not a freeze
+                self._picture_at = self._stamp_at = now
+            self._received_at = now
+            self._waiting_since = self._waiting_since or now
+            self._counts["received"] += 1
+            self._counts["dropped"] += replaced_another
+
+    def lost(self, count: int) -> None:
+        self._counts["lost"] += count
+        self._lost_at = time.monotonic()
+
+    def bad_frame(self, reason: str) -> None:
+        with self._lock:
+            self._counts["bad"] += 1
+            self._bad_at, self._bad_reason, self._waiting_since = time.monotonic(), reason, None
+
+    def model_failed(self, reason: str) -> None:
+        self._model_fault, self._waiting_since = reason, None
+
+    def answered(self, frame: Frame, received_at: float) -> None:
+        now = time.monotonic()
+        with self._lock:
+            self._counts["processed"] += 1
+            self._answers.append((now, now - received_at))
+            self._model_fault, self._waiting_since = "", None
+        if frame.stamp != self._stamp or not frame.stamp:
+            self._stamp, self._stamp_at = frame.stamp, now
+        if now - self._checked_at > _PICTURE_CHECK_S:
+            picture = zlib.crc32(frame.image[:: 1 + len(frame.image) // 64].tobytes())
+            if picture != self._picture:
+                self._picture, self._picture_at = picture, now
+            self._checked_at = now
+
+    def figures(self) -> dict[str, str]:
+        now = time.monotonic()
+        with self._lock:
+            recent = [answer for answer in self._answers if now - answer[0] < _WINDOW_S]
+            figures = {name: str(count) for name, count in self._counts.items()}
+        rate = (len(recent) - 1) / (now - recent[0][0]) if len(recent) > 1 else 0
+        figures["rate_hz"] = f"{rate:.1f}"
+        if recent:
+            median, worst = np.percentile([1000 * seconds for _, seconds in recent], (50, 99))
+            figures |= {"latency_p50_ms": f"{median:.1f}", "latency_p99_ms": f"{worst:.1f}"}
+        return figures
+
+    def status(self, link: Link, image_topics: list[str]) -> tuple[Level, str]:
+        now = time.monotonic()
+        if self._model_fault:
+            return Level.ERROR, f"The model failed: {self._model_fault}"
+        if (since := self._waiting_since) and now - since > _STUCK_S:
+            return Level.ERROR, f"The model has not answered for {now - since:.0f} s. Restart the node."
+        if link.wrong_type:
+            return Level.ERROR, f"{link.topic} carries {link.wrong_type}, not images. Remap 'image' to a camera."
+        if not link.publishers:
+            others = (
+                f"Image topics that exist: {', '.join(image_topics)}." if image_topics else "No image topic exists."
+            )
+            return Level.ERROR, f"No publisher on {link.topic}. {others} Start the camera, or remap 'image' (--topic)."
+        if (silence := now - max(self._received_at, self._linked_at)) > self._stale_after:
+            remedy = f" Its publisher is best effort, which loses large frames. {LARGE_FRAME_REMEDY}"
+            return Level.ERROR, f"Stale camera: no frame for {silence:.0f} s." + (
+                remedy if link.best_effort else " Check its driver."
+            )
+        if now - self._bad_at < _WINDOW_S:
+            some_good = self._answers and now - self._answers[-1][0] < _WINDOW_S
+            return Level.WARN if some_good else Level.ERROR, f"Bad frames: {self._bad_reason}"
+        if link.best_effort and now - self._lost_at < _WINDOW_S:
+            return Level.WARN, f"The best-effort publisher is losing frames on the way here. {LARGE_FRAME_REMEDY}"
+        if not self._answers:
+            return Level.WARN, "Waiting for the first frame."
+        for part, changed_at in (("stamp", self._stamp_at), ("picture", self._picture_at)):
+            if (frozen := self._answers[-1][0] - changed_at) > self._stale_after:
+                return Level.WARN, f"Frozen camera: its {part} has not changed for {frozen:.0f} s. Check its driver."
+        return Level.OK, "Detecting."

@@ -1,0 +1,98 @@
+"""A camera subscription that follows its publisher's type and QoS."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks
+except ImportError:  # its name on Humble
+    from rclpy.qos_event import SubscriptionEventCallbacks
+
+from keensight.io import wire
+from keensight.nodes.health import Health, Link
+from keensight.nodes.type_support import message_class
+
+
+class _Choice(NamedTuple):
+    topic: str
+    kind: str = wire.IMAGE
+    best_effort: bool = False
+    latched: bool = False
+
+
+def image_topics(node: Node) -> list[str]:
+    """The image topics that other nodes publish."""
+    return sorted(
+        topic
+        for topic, kinds in node.get_topic_names_and_types()
+        if set(kinds).intersection(wire.IMAGE_TYPES)
+        and any(publisher.node_name != node.get_name() for publisher in node.get_publishers_info_by_topic(topic))
+    )
+
+
+class ImageInput:
+    """A reliable subscriber hears nothing from a best-effort camera, and a best-effort one loses large frames."""
+
+    def __init__(self, node: Node, topic: str, deliver: Callable[[str, bytes], None], health: Health) -> None:
+        self._node, self._deliver, self._health = node, deliver, health
+        raw, compressed = node.resolve_topic_name(topic), f"{topic}/compressed"
+        remapped = node.resolve_topic_name(compressed) != node.resolve_topic_name(compressed, only_expand=True)
+        # Each topic as it resolves, and the name to subscribe by, which must not be remapped a second time.
+        self._names = {raw: topic, f"{raw}/compressed": f"{raw}/compressed"}
+        if remapped:
+            self._names = {node.resolve_topic_name(compressed): compressed, raw: topic}
+        self._subscription: Any = None
+        first = next(iter(self._names))
+        self._choice = _Choice(first, wire.COMPRESSED_IMAGE if remapped else wire.IMAGE)
+        self.link = Link(first)
+        self.follow()
+
+    def follow(self) -> None:
+        """Look at the graph, and subscribe afresh if the publishers have changed."""
+        link, choice = Link(next(iter(self._names))), self._choice
+        for topic in self._names:
+            publishers = self._node.get_publishers_info_by_topic(self._names[topic])
+            if cameras := [publisher for publisher in publishers if publisher.topic_type in wire.IMAGE_TYPES]:
+                offers = [camera.qos_profile for camera in cameras]
+                best_effort = any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers)
+                latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+                choice = _Choice(topic, cameras[0].topic_type, best_effort, latched)
+                link = Link(topic, len(cameras), best_effort)
+                break
+            if publishers:
+                link = Link(topic, wrong_type=publishers[0].topic_type)
+        if link.publishers and not self.link.publishers:
+            self._health.linked()
+        self.link = link
+        if choice != self._choice or not self._subscription:
+            self._subscribe(choice)
+
+    def close(self) -> None:
+        if self._subscription:
+            self._node.destroy_subscription(self._subscription)
+            self._subscription = None
+
+    def _subscribe(self, choice: _Choice) -> None:
+        self.close()
+        qos = QoSProfile(
+            depth=1,
+            reliability=ReliabilityPolicy.BEST_EFFORT if choice.best_effort else ReliabilityPolicy.RELIABLE,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if choice.latched else DurabilityPolicy.VOLATILE,
+        )
+        events = SubscriptionEventCallbacks(
+            message_lost=lambda event: self._health.lost(event.total_count_change),
+            incompatible_qos=lambda _: None,  # the next look at the graph mends it
+        )
+        self._choice = choice
+        self._subscription = self._node.create_subscription(
+            message_class(choice.kind),
+            self._names[choice.topic],
+            partial(self._deliver, choice.kind),
+            qos,
+            event_callbacks=events,
+            raw=True,
+        )

@@ -1,0 +1,38 @@
+"""Runs frames off the executor's thread, so that parameters and diagnostics answer while the model is busy."""
+
+import threading
+from collections.abc import Callable, Hashable
+
+
+class NewestFirstWorker:
+    """Each camera has one waiting place, where a newer frame replaces the older. Cameras take turns."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[Hashable, Callable[[], None]] = {}
+        self._changed = threading.Condition()
+        self._open = True
+        self._thread = threading.Thread(target=self._work, name="keensight-worker", daemon=True)
+        self._thread.start()
+
+    def offer(self, camera: Hashable, job: Callable[[], None]) -> bool:
+        """Returns whether the job replaced one that was waiting."""
+        with self._changed:
+            replaced = camera in self._waiting
+            self._waiting[camera] = job
+            self._changed.notify()
+        return replaced
+
+    def close(self) -> None:
+        with self._changed:
+            self._open = False
+            self._changed.notify()
+        self._thread.join(timeout=10)
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or not self._open)
+                if not self._open:
+                    return
+                job = self._waiting.pop(next(iter(self._waiting)))
+            job()

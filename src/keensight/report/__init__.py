@@ -1,0 +1,1 @@
+"""Drawing, result folders and HTML reports."""

@@ -1,0 +1,149 @@
+"""A run's result folder: detections.jsonl, a bag, an annotated video and a report."""
+
+import statistics
+from collections import defaultdict, deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import TracebackType
+
+from pydantic import Field
+
+from keensight.detections import Detections
+from keensight.frame import Frame
+from keensight.io.files import refuse_existing, remove
+from keensight.io.pixels import to_jpeg
+from keensight.io.sampling import EvenSample
+from keensight.io.sources import Source, readable
+from keensight.io.writers import BagWriter, JsonlWriter, VideoWriter
+from keensight.report.drawing import annotate
+from keensight.report.page import write_page
+from keensight.settings import Settings
+
+JSONL, BAG, VIDEO, REPORT = "detections.jsonl", "bag", "annotated.mp4", "report.html"
+_PICTURE_SIDE = 1280
+_MAX_EMBEDDED_BYTES = 48 << 20
+_MAX_WAITING_FRAMES = 4
+
+
+class OutputSettings(Settings):
+    bag: bool = Field(True, description="Write the frames and detections as a bag.")
+    video: bool = Field(True, description="Write an annotated video.")
+    overwrite: bool = Field(False, description="Replace results that are already in the folder.")
+
+
+@dataclass
+class _Tally:
+    boxes: int = 0
+    frames: int = 0
+    best: float = 0
+
+
+class Summary:
+    """What the report shows. Its size does not grow with the run."""
+
+    def __init__(self) -> None:
+        self.frames = self.boxes = self.highest_track = 0
+        self.classes: dict[str, _Tally] = defaultdict(_Tally)
+        self.counts = EvenSample[int](400)
+        self.pictures = EvenSample[tuple[str, bytes]](24)
+        self._seconds = EvenSample[float](2000)
+
+    def add(self, found: Detections, seconds: float) -> None:
+        self.frames += 1
+        self.boxes += len(found)
+        if found.tracks is not None:
+            self.highest_track = int(found.tracks.max(initial=self.highest_track))
+        for label in set(found.labels):
+            scores, tally = found.scores[found.labels == label], self.classes[label]
+            tally.boxes += len(scores)
+            tally.frames += 1
+            tally.best = max(tally.best, float(scores.max()))
+        if self.counts.wants_next():
+            self.counts.items.append(len(found))
+        if self._seconds.wants_next():
+            self._seconds.items.append(seconds)
+
+    @property
+    def median_ms(self) -> float:
+        return 1000 * statistics.median(self._seconds.items)
+
+
+class Results:
+    """Writes on its own thread, which no signal interrupts. The folder is untouched until the first frame."""
+
+    def __init__(self, folder: Path, source: Source, settings: OutputSettings, timing: str) -> None:
+        self.folder, self.report = folder, folder / REPORT
+        self.summary = Summary()
+        self.model = ""
+        self._source, self._settings, self._timing = source, settings, timing
+        self._paths = [folder / name for name in (JSONL, BAG, VIDEO, REPORT)]
+        refuse_existing(self._paths, overwrite=settings.overwrite, inputs=[source.path])
+        self._files = ExitStack()
+        self._writers: tuple[JsonlWriter, BagWriter | None, VideoWriter | None] | None = None
+        self._thread = ThreadPoolExecutor(1)
+        self._waiting: deque[Future[None]] = deque()
+
+    def add(self, frame: Frame, found: Detections, seconds: float) -> None:
+        self._waiting.append(self._thread.submit(self._write, frame, found, seconds))
+        if len(self._waiting) > _MAX_WAITING_FRAMES:
+            self._waiting.popleft().result()
+
+    def __enter__(self) -> "Results":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self._waiting.append(self._thread.submit(self._finish, error))
+        self._thread.shutdown()
+        for write in self._waiting:
+            write.result()
+
+    def _open(self) -> tuple[JsonlWriter, BagWriter | None, VideoWriter | None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if self._settings.overwrite:
+            remove(self._paths)
+        keep = self._files.enter_context
+        return (
+            keep(closing(JsonlWriter(self.folder / JSONL))),
+            keep(closing(BagWriter(self.folder / BAG))) if self._settings.bag else None,
+            keep(closing(VideoWriter(self.folder / VIDEO))) if self._settings.video else None,
+        )
+
+    def _write(self, frame: Frame, found: Detections, seconds: float) -> None:
+        jsonl, bag, video = self._writers = self._writers or self._open()
+        picture = cache(lambda: annotate(frame, found, _PICTURE_SIDE))
+        jsonl.write(frame, found)
+        self.summary.add(found, seconds)
+        if bag:
+            bag.write(frame, found)
+        if video:
+            video.write(picture(), frame.play_time)
+        if self.summary.pictures.wants_next():
+            caption = f"Frame {self.summary.frames}, {frame.source}: {len(found)} found"
+            self.summary.pictures.items.append((caption, to_jpeg(picture(), 80)))
+
+    def _finish(self, error: BaseException | None) -> None:
+        self._files.close()
+        if not self.summary.frames:
+            return
+        warnings = list(self._source.warnings)
+        if self._source.skipped:
+            warnings.insert(0, f"Unreadable frames that were skipped: {self._source.skipped}.")
+        if error:
+            reason = "was interrupted" if isinstance(error, KeyboardInterrupt) else f"failed ({error})"
+            warnings.insert(0, f"The run {reason}. These are its results up to that point.")
+        video = self.folder / VIDEO
+        embed = self._settings.video and video.exists() and video.stat().st_size <= _MAX_EMBEDDED_BYTES
+        write_page(
+            self.report,
+            "run.html",
+            source=readable(self._source.path.resolve().name),
+            model=self.model,
+            warnings=warnings,
+            summary=self.summary,
+            timing=self._timing,
+            video=video.read_bytes() if embed else None,
+            video_name=VIDEO if self._settings.video else None,
+        )

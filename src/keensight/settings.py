@@ -1,0 +1,56 @@
+"""A setting is declared once, as a pydantic field. Flags, ROS parameters, YAML and the manual derive from it."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from keensight.errors import SettingsError, suggestion
+
+S = TypeVar("S", bound="Settings")
+
+# Marks a field that may change while a node runs: `Field(json_schema_extra=LIVE)`.
+LIVE: dict[str, Any] = {"live": True}
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @classmethod
+    def parse(cls: type[S], values: Mapping[str, Any]) -> S:
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            raise SettingsError(" ".join(cls._explain(problem) for problem in error.errors())) from None
+
+    def changed(self: S, **changes: Any) -> S:
+        return self.parse(self.given() | changes)
+
+    def given(self, kind: type["Settings"] | None = None) -> dict[str, Any]:
+        """The values that were set and not left at their defaults; with `kind`, only those that it declares."""
+        return {
+            name: getattr(self, name) for name in (kind or type(self)).model_fields if name in self.model_fields_set
+        }
+
+    @classmethod
+    def is_live(cls, name: str) -> bool:
+        extra = cls.model_fields[name].json_schema_extra
+        return isinstance(extra, dict) and bool(extra.get("live"))
+
+    @classmethod
+    def _explain(cls, problem: Mapping[str, Any]) -> str:
+        reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        if not problem["loc"]:
+            return f"{reason}."
+        name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            return f"Unknown setting '{name}'. {suggestion(name, cls.model_fields)}"
+        return f"Setting '{name}' cannot be {problem['input']!r}: {reason[0].lower()}{reason[1:]}."
+
+
+def split_commas(value: Any) -> Any:
+    """Let `a,b` stand for a list, as people type it in a flag, a launch argument or `ros2 param set`."""
+    items = [value] if isinstance(value, str) else value
+    if isinstance(items, (list, tuple)) and all(isinstance(item, str) for item in items):
+        return tuple(part.strip() for item in items for part in item.split(",") if part.strip())
+    return value
