@@ -15,7 +15,7 @@ from keensight.detect.checkpoints import Yolo
 from keensight.detect.graph import ANGLE, BOX, CLASS, Graph
 from keensight.errors import KeensightError, ModelError
 
-_TOLERANCE = 0.01  # in logits, relative where they exceed one
+_TOLERANCE = 0.002  # of an output's largest value
 
 
 def to_onnx(model: Yolo) -> bytes:
@@ -74,7 +74,8 @@ def check_agreement(model: Yolo, graph: Graph) -> None:
     with torch.no_grad():
         model(torch.tensor(pixels).permute(0, 3, 1, 2) / 255)
     for output, actual in zip(outputs, session.run(None, {trunk.INPUT: pixels}), strict=True):
-        if not np.allclose(actual, expected[output].permute(0, 2, 3, 1), rtol=_TOLERANCE, atol=_TOLERANCE):
+        wanted = expected[output].permute(0, 2, 3, 1).numpy()
+        if not np.abs(actual - wanted).max() <= _TOLERANCE * np.abs(wanted).max():
             raise ModelError(f"The converted {graph.name} disagrees with its source. Use the source model as it is.")
 
 

@@ -12,9 +12,11 @@ def intersections(first: Detections, second: Detections) -> Array:
     sides = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0)
     shared = sides[..., 0] * sides[..., 1]
     if first.angles is not None or second.angles is not None:
-        first_corners, second_corners = (part.corners().astype(np.float32) for part in (first, second))
-        for i, j in zip(*np.nonzero(shared), strict=True):
-            shared[i, j] = max(0, cv2.intersectConvexConvex(first_corners[i], second_corners[j])[0])
+        import shapely  # OpenCV's own intersection goes wrong on boxes that nearly coincide
+
+        rows, columns = np.nonzero(shared)
+        pairs = shapely.polygons(first.corners()[rows]), shapely.polygons(second.corners()[columns])
+        shared[rows, columns] = shapely.area(shapely.intersection(*pairs))
     return shared
 
 

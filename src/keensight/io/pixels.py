@@ -112,7 +112,7 @@ def _decode(data: Image, flags: int) -> Image:
             check_size(*PIL.Image.open(io.BytesIO(data.data)).size)
     except PIL.Image.DecompressionBombError:
         raise FrameError(f"The image is over the limit of {MAX_PIXELS // 10**6} megapixels. Split it.") from None
-    except (OSError, ValueError):
+    except Exception:  # once Ultralytics has patched Pillow, a damaged file can raise anything
         raise unreadable from None
     pixels = cv2.imdecode(data, flags)
     if pixels is None:

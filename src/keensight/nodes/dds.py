@@ -20,12 +20,7 @@ LARGE_FRAME_REMEDY = (
 )
 _RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 _SEGMENT_BYTES = 96 << 20  # two 4K frames with alpha, and room to spare
-_LOOPBACK = {
-    "interfaces": "<interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>",
-    # Naming a unicast locator turns multicast off; the peer list then finds every other node on this machine.
-    "discovery": "<builtin><metatrafficUnicastLocatorList><locator/></metatrafficUnicastLocatorList><initialPeersList>"
-    "<locator><udpv4><address>127.0.0.1</address></udpv4></locator></initialPeersList></builtin>",
-}
+_PEERS = 64
 
 
 def wants_network(environment: Mapping[str, str]) -> bool:
@@ -33,7 +28,7 @@ def wants_network(environment: Mapping[str, str]) -> bool:
     if environment.get("ROS_STATIC_PEERS") or environment.get("ROS_DISCOVERY_SERVER"):
         return True
     if environment.get(_RANGE) == "SYSTEM_DEFAULT":
-        return True
+        return not _is_local_profile(environment.get(PROFILE_VARIABLE))
     # ROS's setup script exports these two values for everybody, so beside ROS_DISTRO they are not a request.
     open_to_all = environment.get(_RANGE) == "SUBNET" or environment.get("ROS_LOCALHOST_ONLY") == "0"
     return open_to_all and "ROS_DISTRO" not in environment
@@ -50,30 +45,51 @@ def variables(environment: Mapping[str, str], *, network: bool) -> dict[str, str
     changes = {}
     if ours:
         try:
-            changes[PROFILE_VARIABLE] = str(profile(network=network))
+            changes[PROFILE_VARIABLE] = str(profile(network=network, domain=environment.get("ROS_DOMAIN_ID") or "0"))
         except OSError as error:
             log.warning("Cannot write the DDS profile (%s). Point KEENSIGHT_CACHE at a writable folder.", error)
     if network or environment.get(_RANGE) == "OFF":
         return changes
     # ROS's localhost mode adds a transport that listens on every interface, so our profile does the job where it can.
-    profiled = bool(changes) or Path(own_profile or "").name.startswith("keensight-local-")
+    profiled = bool(changes) or _is_local_profile(own_profile)
     if environment.get("ROS_DISTRO") == "humble":
         return changes | {"ROS_LOCALHOST_ONLY": "0" if profiled else "1"}
     return changes | {_RANGE: "SYSTEM_DEFAULT" if profiled else "LOCALHOST"}
 
 
-def profile(*, network: bool) -> Path:
-    """A Fast DDS profile that fits this machine's shared memory."""
+def profile(*, network: bool, domain: str = "") -> Path:
+    """A Fast DDS profile that fits this machine's shared memory. It serves any domain unless one is given."""
     segment = _SEGMENT_BYTES
     if (free := shutil.disk_usage("/dev/shm").free) < 3 * segment:
         segment = max(1, free // 3 >> 20) << 20
         log.warning("/dev/shm has only %d MB free, so large frames will be slow. In Docker: --shm-size 1g", free >> 20)
-    fields = dict.fromkeys(_LOOPBACK, "") if network else _LOOPBACK
+    fields = {"interfaces": "", "discovery": ""} if network else _loopback_only(domain)
     text = Template(files("keensight.nodes").joinpath("dds_profile.xml").read_text()).substitute(
-        fields, segment=segment
+        fields, segment=segment, peers=_PEERS
     )
     name = f"keensight-{'network' if network else 'local'}-{hashlib.sha256(text.encode()).hexdigest()[:8]}.xml"
     path = cache_dir().absolute() / "dds" / name
     if not path.is_file() or path.read_bytes() != text.encode():
         write_atomically(path, text.encode())
     return path
+
+
+def _is_local_profile(path: str | None) -> bool:
+    return Path(path or "").name.startswith("keensight-local-")
+
+
+def _loopback_only(domain: str) -> dict[str, str]:
+    address = "<address>127.0.0.1</address>"
+    ports = [""]
+    if domain.isdecimal() and int(domain) < 232:
+        # Fast DDS calls its peers before it listens, and a missed reply costs up to three seconds. Running nodes
+        # hold the lowest ports, so those are called last.
+        first = 7410 + 250 * int(domain)
+        ports = [f"<port>{first + 2 * peer}</port>" for peer in reversed(range(_PEERS))]
+    peers = "".join(f"<locator><udpv4>{port}{address}</udpv4></locator>" for port in ports)
+    return {
+        "interfaces": f"<interfaceWhiteList>{address}</interfaceWhiteList>",
+        # Naming a unicast locator turns multicast off; the peer list then finds the other nodes on this machine.
+        "discovery": "<builtin><metatrafficUnicastLocatorList><locator/></metatrafficUnicastLocatorList>"
+        f"<initialPeersList>{peers}</initialPeersList></builtin>",
+    }

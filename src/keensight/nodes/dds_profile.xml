@@ -11,7 +11,7 @@
     <transport_descriptor>
       <transport_id>udp</transport_id>
       <type>UDPv4</type>
-      <maxInitialPeersRange>64</maxInitialPeersRange>
+      <maxInitialPeersRange>$peers</maxInitialPeersRange>
       $interfaces
     </transport_descriptor>
   </transport_descriptors>

@@ -1,0 +1,89 @@
+import itertools
+import os
+import subprocess
+
+import pytest
+from hypothesis import settings
+
+from keensight.detect import offline
+from keensight.detect.detector import Detector
+from keensight.detect.export import export
+from tests.support import assets
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+offline.prepare_ultralytics()
+offline.onnxruntime()
+_domains = itertools.cycle(range(40 + os.getpid() % 20, 100))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["KEENSIGHT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def coco_pt():
+    return assets.coco_checkpoint()
+
+
+@pytest.fixture(scope="session")
+def coco_onnx(coco_pt, tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "yolo11n.onnx"
+    export(str(coco_pt), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def detector(coco_onnx):
+    return Detector(coco_onnx)
+
+
+@pytest.fixture
+def shared_data():
+    if not assets.DATA.is_dir():
+        pytest.skip("the shared real data is not here")
+    return assets.DATA
+
+
+@pytest.fixture
+def ros_domain(monkeypatch):
+    """A domain of its own, on loopback."""
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(next(_domains)))
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    if os.environ.get("ROS_DISTRO") == "humble":
+        monkeypatch.setenv("ROS_LOCALHOST_ONLY", "1")
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTRTPS_DEFAULT_PROFILES_FILE"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def probe(ros_domain):
+    from tests.support.ros import Probe
+
+    node = Probe()
+    yield node
+    node.close()
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Starts programs, logs each to its `.log` file, and ends them after the test."""
+    children = []
+
+    def start(*command, **options):
+        log = tmp_path / f"program{len(children)}.log"
+        with log.open("w") as file:
+            child = subprocess.Popen(list(map(str, command)), stdout=file, stderr=subprocess.STDOUT, **options)
+        child.log = log
+        children.append(child)
+        return child
+
+    yield start
+    for child in children:
+        child.terminate()
+        try:
+            child.wait(20)
+        finally:
+            child.kill()
+            print(child.log.read_text())

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keensight import Detections, Frame
+from keensight.errors import FrameError
+from keensight.io import wire
+
+TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=12)
+
+
+def test_the_type_is_the_one_that_vision_msgs_compiles():
+    digest = wire.typestore().hash_rihs01(wire.DETECTIONS)
+    assert digest.startswith("RIHS01_21427412") and digest.endswith("da968")
+
+
+@given(st.lists(TEXT, max_size=5), TEXT, st.integers(0, 2**31 * 10**9 - 1), st.booleans())
+def test_detections_survive_the_wire(labels, frame_id, stamp, oriented):
+    rng, count = np.random.default_rng(0), len(labels)
+    boxes = rng.uniform(0, 900, (count, 2, 2)).cumsum(axis=1).reshape(-1, 4).astype(np.float32)
+    angles = rng.uniform(0.1, 2, count).astype(np.float32) if oriented and count else None
+    sent = Detections(boxes, rng.random(count, np.float32), np.array(labels, object), angles, np.arange(count))
+    data = wire.encode_detections(sent, Frame(np.zeros((2, 2), np.uint8), stamp, frame_id))
+    got_stamp, got_frame_id, got = wire.decode_detections(data)
+    assert (got_stamp, got_frame_id, list(got.labels), list(got.tracks)) == (stamp, frame_id, labels, [*range(count)])
+    np.testing.assert_allclose(got.corners(), sent.corners(), atol=1e-3)
+    np.testing.assert_array_equal(got.scores, sent.scores)
+    items = wire.typestore().deserialize_cdr(data, wire.DETECTIONS).detections
+    assert [item.id for item in items] == ["", "1", "2", "3", "4"][:count]
+    assert all(item.header.frame_id == frame_id for item in items)
+
+
+@given(st.sampled_from([(), (3,), (4,)]), st.sampled_from([np.uint8, np.uint16]), st.sampled_from(["rgb", "bgr"]))
+def test_images_survive_the_wire(channels, dtype, order):
+    sent = Frame(np.random.default_rng(0).integers(0, 256, (5, 7, *channels)).astype(dtype), 12, "eye", order=order)
+    got = wire.decode_image(wire.encode_image(sent), wire.IMAGE)
+    assert (got.stamp, got.frame_id) == (12, "eye")
+    np.testing.assert_array_equal(got.bgr(), sent.bgr())
+
+
+@given(st.binary(max_size=60), st.sampled_from(wire.IMAGE_TYPES))
+def test_rubbish_is_a_frame_error(data, kind):
+    with pytest.raises(FrameError):
+        wire.decode_image(b"\0\1\0\0" + data, kind)
