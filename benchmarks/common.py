@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 from keensight import open_source
 from keensight.detect import offline
 from keensight.detect.export import export
-from keensight.io.sources import image_files
+from keensight.io.files import image_files
 from tests.support.assets import DATA, coco_checkpoint
 
 WORK = user_cache_path("keensight-benchmarks", ensure_exists=True)

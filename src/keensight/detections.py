@@ -44,6 +44,9 @@ class Detections:
     def moved(self, x: float, y: float) -> "Detections":
         return replace(self, boxes=self.boxes + np.array([x, y, x, y], np.float32))
 
+    def scaled(self, x: float, y: float) -> "Detections":
+        return replace(self, boxes=self.boxes * np.array([x, y, x, y], np.float32))
+
     def corners(self) -> Array:
         """The four corners of each box, as (n, 4, 2)."""
         offsets = self.sizes[:, None] * np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)], np.float32)
@@ -52,9 +55,9 @@ class Detections:
             offsets = offsets @ np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)
         return self.centres[:, None] + offsets
 
-    def upright_boxes(self) -> Array:
-        """The smallest axis-aligned boxes that hold the detections."""
+    def upright(self) -> "Detections":
+        """With each oriented box replaced by the smallest axis-aligned one that holds it."""
         if self.angles is None:
-            return self.boxes
+            return self
         corners = self.corners()
-        return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+        return replace(self, boxes=np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1), angles=None)

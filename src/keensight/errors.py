@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
-_EXTRA_MODULES = {"ros": ("rclpy",), "train": ("torch", "ultralytics", "huggingface_hub")}
+_EXTRA_MODULES = {"ros": ("rclpy",), "train": ("torch", "ultralytics", "huggingface_hub", "faster_coco_eval")}
 
 
 class KeensightError(Exception):

@@ -13,6 +13,8 @@ COMMANDS = {
     "run": "Run the nodes without ros2 launch, on a camera or a replay.",
     "detect": "Detect in every frame of a bag, video, image or folder.",
     "export": "Convert a model to .onnx, int8 .onnx or .pt, and check the result.",
+    "eval": "Score models on a labelled data set, clean and under attack.",
+    "train": "Train a model on a labelled data set, or harden it against an attack.",
     "dds": "Print the path of the Fast DDS profile for large images, to give to a camera node.",
 }
 _ENDED_BY_SIGNAL = ("demo", "run")

@@ -9,7 +9,8 @@ from tqdm import tqdm
 from keensight.cli.flags import add_flags, read_flags
 from keensight.detect.settings import StreamSettings
 from keensight.detect.stream import Stream, load_detector
-from keensight.io.sources import open_source, readable
+from keensight.io.files import readable
+from keensight.io.sources import open_source
 from keensight.report.results import OutputSettings, Results
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from keensight.detect.export import export
 from keensight.errors import SettingsError
-from keensight.io.sources import open_source, readable
+from keensight.io.files import readable
+from keensight.io.sources import open_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

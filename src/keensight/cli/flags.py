@@ -29,4 +29,8 @@ def add_flags(parser: argparse.ArgumentParser, kind: type[Settings], title: str,
 
 
 def read_flags(options: argparse.Namespace, kind: type[S]) -> S:
-    return kind.parse({name: value for name, value in vars(options).items() if name in kind.model_fields})
+    return kind.parse(flag_values(options, kind))
+
+
+def flag_values(options: argparse.Namespace, kind: type[Settings]) -> dict[str, Any]:
+    return {name: value for name, value in vars(options).items() if name in kind.model_fields}

@@ -33,6 +33,8 @@ class Session(Protocol):
 class Backend(Protocol):
     description: str
     on_cpu: bool
+    fuses_activations: bool
+    """Whether an int8 convolution and its activation run as one kernel, with no rounding between them."""
 
     def compile(self, key: str, shape: Shape, trunk: Callable[[], bytes]) -> Session: ...
 
@@ -56,7 +58,7 @@ def open_backend(name: str, threads: int) -> Backend:
 
 
 class OpenVino:
-    on_cpu = True
+    on_cpu = fuses_activations = True
 
     def __init__(self, threads: int) -> None:
         if not find_spec("openvino"):
@@ -99,6 +101,7 @@ class OnnxRuntime:
             raise ModelError(f"This ONNX Runtime has no {name} support. Replace onnxruntime with onnxruntime-gpu.")
         self._threads = threads
         self.on_cpu = name == "onnxruntime"
+        self.fuses_activations = not self.on_cpu
         self.description = f"ONNX Runtime on {'the CPU' if self.on_cpu else name}"
 
     def compile(self, key: str, shape: Shape, trunk: Callable[[], bytes]) -> Session:

@@ -1,6 +1,7 @@
 """Ultralytics models in torch: loaded without running their code, rebuilt from ONNX, and saved."""
 
 import itertools
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from torch import nn  # noqa: E402
 from ultralytics.nn import tasks  # noqa: E402
 from ultralytics.nn.modules import Conv  # noqa: E402
 
-from keensight.detect.graph import Graph  # noqa: E402
+from keensight.detect.graph import CLASS, Graph  # noqa: E402
 from keensight.errors import ModelError  # noqa: E402
 
 # The environment variable comes too late if the calling program imported Ultralytics first.
@@ -63,6 +64,20 @@ def create(architecture: str, names: Sequence[str], imgsz: int, *, relu: bool = 
     return model.eval()
 
 
+def set_classes(model: Yolo, names: Sequence[str], origins: Sequence[Sequence[int]]) -> None:
+    """Give the model other classes. Each starts as the mean of the old classes in `origins`, or else as unseen."""
+    head = model.model[-1]
+    for branch in [*(head.cv3 or []), *(getattr(head, "one2one_cv3", None) or [])]:
+        old = branch[-1]
+        new = branch[-1] = nn.Conv2d(old.in_channels, len(names), 1)
+        for row, sources in enumerate(map(list, origins)):
+            new.weight.data[row] = old.weight.data[sources or slice(None)].mean(dim=0)
+            new.get_parameter("bias").data[row] = old.bias.data[sources or slice(None)].mean()
+    head.no += len(names) - head.nc
+    head.nc = model.nc = model.yaml["nc"] = len(names)
+    model.names = dict(enumerate(names))
+
+
 def task_of(model: Yolo) -> str:
     return "obb" if isinstance(model, tasks.OBBModel) else "detect"
 
@@ -82,7 +97,8 @@ def _from_graph(graph: Graph) -> Yolo:
     if architecture is None:
         raise ModelError(f"{graph.name} is not a stock YOLOv5u, v8, 11, 12 or 26 model. Use its original .pt file.")
     relu = graph.activation(graph.convs["model.0.conv"]) == "relu"
-    model = create(architecture, info.names, info.imgsz, relu=relu)
+    model = create(architecture, [""] * _class_width(graph), info.imgsz, relu=relu)
+    set_classes(model, info.names, [[]] * len(info.names))
     modules = dict(model.named_modules())
     with torch.no_grad():
         for name, node in graph.convs.items():
@@ -115,7 +131,7 @@ def _architectures(oriented: bool) -> Iterator[str]:
 
 
 def _fits(architecture: str, graph: Graph) -> bool:
-    config = tasks.yaml_model_load(f"{architecture}.yaml") | {"nc": len(graph.info.names)}
+    config = tasks.yaml_model_load(f"{architecture}.yaml") | {"nc": _class_width(graph)}
     with torch.device("meta"), warnings.catch_warnings():  # shapes only: nothing is allocated
         warnings.simplefilter("ignore")
         layers, _ = tasks.parse_model(config, ch=3, verbose=False)
@@ -129,4 +145,12 @@ def _fits(architecture: str, graph: Graph) -> bool:
         for name, node in graph.convs.items()
         if ".dfl." not in name
     }
+    for name in wanted.keys() & present.keys():
+        if re.search(r"\.cv3\.\d+\.2$", name):
+            wanted[name] = (len(graph.info.names), *wanted[name][1:])
     return wanted == present
+
+
+def _class_width(graph: Graph) -> int:
+    """A class count that gives the class branch its width. A fine-tuned model keeps the width that it started with."""
+    return graph.weight(graph.head(CLASS)[0]).shape[1]

@@ -37,18 +37,28 @@ class Letterbox:
     def fill(self, pixels: Image, image: Image, order: Order) -> None:
         """Write an 8-bit image into `pixels` as padded RGB. Colour is converted last, on the fewest pixels."""
         if self.scaled != self.source:
-            image = cv2.resize(image, self.scaled[::-1], interpolation=cv2.INTER_LINEAR)
-        pixels.fill(PADDING)
-        pixels[self.window] = three_channels(image, swap=order == "bgr")
+            # Shrinking by an odd whole factor, as from 1080p to 640, bilinear lands on single pixels.
+            factor = self.source[0] // self.scaled[0]
+            exact = factor % 2 and self.source == (factor * self.scaled[0], factor * self.scaled[1])
+            image = cv2.resize(
+                image, self.scaled[::-1], interpolation=cv2.INTER_NEAREST_EXACT if exact else cv2.INTER_LINEAR
+            )
+        rows, columns = self.window
+        pixels[: rows.start] = pixels[rows.stop :] = pixels[:, : columns.start] = pixels[:, columns.stop :] = PADDING
+        pixels[rows, columns] = three_channels(image, swap=order == "bgr")
+
+    def to_input(self, found: Detections) -> Detections:
+        rows, columns = self.window
+        scaled = found.scaled(self.scaled[1] / self.source[1], self.scaled[0] / self.source[0])
+        return scaled.moved(columns.start, rows.start)
 
     def to_source(self, found: Detections) -> Detections:
         rows, columns = self.window
         height, width = self.source
-        scale = np.array([width / self.scaled[1], height / self.scaled[0]] * 2, np.float32)
-        boxes = (found.boxes - np.array([columns.start, rows.start] * 2, np.float32)) * scale
+        boxes = found.moved(-columns.start, -rows.start).scaled(width / self.scaled[1], height / self.scaled[0]).boxes
         if found.angles is None:  # clipping an oriented box before it is turned would move it
             boxes = boxes.clip(0, np.array([width, height] * 2, np.float32))
-        return replace(found, boxes=boxes)[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
+        return replace(found, boxes=boxes)[np.flatnonzero((boxes[:, 2:] > boxes[:, :2]).all(axis=1))]
 
 
 def _scale(shape: Shape, factor: float) -> Shape:

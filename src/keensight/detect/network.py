@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +30,7 @@ class Network:
         # A GPU computes the whole box branch faster than its input could be copied back.
         self._outputs, self._levels = trunk.split_head(graph, sparse=backend.on_cpu)
         # The cutting code is part of the key, so that an upgrade never meets a trunk of the old cut.
-        recipe = Path(trunk.__file__).read_bytes() + repr((digest, self._outputs)).encode()
+        recipe = Path(trunk.__file__).read_bytes() + repr((digest, self._outputs, backend.fuses_activations)).encode()
         self._key = hashlib.sha256(recipe).hexdigest()
         self._fixed_shape = None if trunk.is_resizable(graph, self._outputs) else graph.info.traced_shape
         self.imgsz = imgsz or graph.info.imgsz
@@ -73,4 +73,5 @@ class Network:
 
     def _compile(self, shape: Shape) -> Session:
         log.debug("Preparing %s for an input of %d×%d.", self._graph.name, shape[1], shape[0])
-        return self.backend.compile(self._key, shape, lambda: trunk.build_trunk(self._graph, self._outputs, shape))
+        build = partial(trunk.build_trunk, self._graph, self._outputs, shape, fused=self.backend.fuses_activations)
+        return self.backend.compile(self._key, shape, build)

@@ -8,7 +8,7 @@ from keensight.detections import Array, Detections
 
 def intersections(first: Detections, second: Detections) -> Array:
     """The area that each pair shares, as (len(first), len(second)). It is exact for oriented boxes."""
-    a, b = first.upright_boxes()[:, None], second.upright_boxes()[None]
+    a, b = first.upright().boxes[:, None], second.upright().boxes[None]
     sides = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0)
     shared = sides[..., 0] * sides[..., 1]
     if first.angles is not None or second.angles is not None:

@@ -12,6 +12,7 @@ from keensight.detect.detector import Detector
 from keensight.detect.graph import CLASS, Graph
 from keensight.detect.letterbox import Letterbox
 from keensight.detect.overlap import iou, same_label
+from keensight.detections import Detections
 from keensight.errors import ModelError
 from keensight.frame import Frame, Image
 from keensight.io.pixels import shrink
@@ -78,9 +79,6 @@ def quantize(graph: Graph, images: Sequence[Image], target: Path) -> None:
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
             extra_options={
-                # Left in float, a convolution's output fuses with its activation into one kernel.
-                "OpTypesToExcludeOutputQuantization": ["Conv"],
-                "QuantizeBias": False,
                 "CalibMovingAverage": True,
                 "TensorQuantOverrides": overrides,
             },
@@ -90,11 +88,19 @@ def quantize(graph: Graph, images: Sequence[Image], target: Path) -> None:
 
 
 def check_agreement(float_model: Path, int8_model: Path, images: Sequence[Image]) -> float:
-    """The share of either model's sure detections that the other has too. Raises if it is too low."""
-    detectors = [Detector(model, conf=_PRESENT, warmup=()) for model in (float_model, int8_model)]
+    """The share of either model's sure detections that the other has too. Raises if it is too low.
+
+    The back ends round in different places, and the aircraft's may not be this machine's, so the worse one counts.
+    """
+    reference = Detector(float_model, conf=_PRESENT, warmup=())
+    wanted = [reference(image) for image in images]
+    detectors = (Detector(int8_model, conf=_PRESENT, warmup=(), backend=name) for name in ("auto", "onnxruntime"))
+    return min(_agreement(wanted, [detector(image) for image in images]) for detector in detectors)
+
+
+def _agreement(wanted: Sequence[Detections], given: Sequence[Detections]) -> float:
     agreed = total = 0
-    for image in images:
-        first, second = (detector(image) for detector in detectors)
+    for first, second in zip(wanted, given, strict=True):
         matches = (iou(first, second) > 0.5) & same_label(first, second)
         for found, matched in ((first, matches), (second, matches.T)):
             agreed += int(matched[found.scores >= _SURE].any(axis=1).sum())

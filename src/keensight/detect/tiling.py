@@ -32,7 +32,7 @@ def detect_tiled(detect: Callable[[Image], Detections], image: Image, side: int,
     for top in tile_starts(height, side):
         for left in tile_starts(width, side):
             found = detect(image[top : top + side, left : left + side]).moved(left, top)
-            cut = _touches_inner_edge(found.upright_boxes(), left, top, side, width, height)
+            cut = _touches_inner_edge(found.upright().boxes, left, top, side, width, height)
             whole.append(found[~cut])
             pieces.append(found[cut])
     objects = suppress(Detections.join(whole), min(iou, _SAME_OBJECT_IOU), limit)

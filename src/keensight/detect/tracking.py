@@ -43,7 +43,7 @@ class Tracker:
         self._previous = frame.stamp, frame.size
         self._count += 1
 
-        boxes = found.upright_boxes()
+        boxes = found.upright().boxes
         rectangles = np.concatenate([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], axis=1).tolist()
         ids = np.zeros(len(found), np.int64)
         for key, _, _, _, row in self._tracker.update(

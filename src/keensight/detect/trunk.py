@@ -59,7 +59,7 @@ def is_resizable(graph: Graph, outputs: Sequence[str]) -> bool:
     return len(baked) == 3 * attention_blocks and all(_in_attention(graph, node) for node in baked)
 
 
-def build_trunk(graph: Graph, outputs: Sequence[str], shape: Shape) -> bytes:
+def build_trunk(graph: Graph, outputs: Sequence[str], shape: Shape, *, fused: bool = False) -> bytes:
     """An ONNX model from an RGB byte image (1, height, width, 3) to `outputs`, each with its channels last."""
     source = graph.model.graph
     model = helper.make_model(
@@ -79,6 +79,8 @@ def build_trunk(graph: Graph, outputs: Sequence[str], shape: Shape) -> bytes:
     trunk = model.graph
     if graph.info.traced_shape not in (None, shape):
         _resize_attention(graph, trunk, shape)
+    if fused:
+        _skip_rounding_before_activations(graph, trunk)
     _take_bytes(graph, trunk)
     _convolve_before_upsampling(graph, trunk)
     trunk.node.extend(
@@ -109,6 +111,19 @@ def _take_bytes(graph: Graph, trunk: onnx.GraphProto) -> None:
         front.append(helper.make_node("Mul", ["pixels_planar", _add(trunk, "unit", np.float32(1 / 255))], [image]))
     for node in reversed(front):
         trunk.node.insert(0, node)
+
+
+def _skip_rounding_before_activations(graph: Graph, trunk: onnx.GraphProto) -> None:
+    """An int8 file rounds each convolution's result, as ONNX Runtime needs. That would stop a fused kernel."""
+    for dequantize in [node for node in trunk.node if node.op_type == "DequantizeLinear"]:
+        quantize = graph.producers.get(dequantize.input[0])
+        source = graph.producers.get(quantize.input[0]) if quantize and quantize.op_type == "QuantizeLinear" else None
+        readers = [node for node in trunk.node if dequantize.output[0] in node.input]
+        if quantize and source and source.op_type == "Conv" and all(node.op_type != "Conv" for node in readers):
+            for reader in readers:
+                reader.input[:] = [source.output[0] if name == dequantize.output[0] else name for name in reader.input]
+            trunk.node.remove(dequantize)
+            trunk.node.remove(quantize)
 
 
 def _convolve_before_upsampling(graph: Graph, trunk: onnx.GraphProto) -> None:

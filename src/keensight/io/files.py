@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a second run loses nothing."""
+"""Finding the user's files, and writing ours so that a crash or a second run loses nothing."""
 
 import os
 import re
@@ -11,9 +11,10 @@ from typing import Any
 
 import yaml
 
-from keensight.errors import KeensightError, SettingsError
+from keensight.errors import KeensightError, SettingsError, suggestion
 
 MAX_YAML_BYTES = 1 << 20
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 
 
 @contextmanager
@@ -56,6 +57,27 @@ def remove(paths: Iterable[Path]) -> None:
 def natural_order(path: Path) -> list[int | str]:
     """A sort key that puts frame2 before frame10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(path).casefold()))]
+
+
+def image_files(folder: Path) -> list[Path]:
+    """The images in a folder and below it, without the hidden files that cameras and desktops leave."""
+    files = (file for file in folder.rglob("*") if file.suffix.lower() in IMAGE_SUFFIXES and file.is_file())
+    visible = (file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts))
+    return sorted(visible, key=natural_order)
+
+
+def readable(name: object) -> str:
+    """A file name as valid Unicode, whatever bytes it holds."""
+    return str(name).encode(errors="surrogateescape").decode(errors="replace")
+
+
+def find_preset(name: str, folder: str) -> Path:
+    """A YAML file shipped in the package's `folder`, by its name; or the user's own."""
+    presets = {path.stem: path for path in sorted((Path(__file__).parents[1] / folder).glob("*.yaml"))}
+    path = presets.get(name, Path(name).expanduser())
+    if not path.is_file():
+        raise SettingsError(f"'{name}' is neither a preset nor a file. {suggestion(name, presets)}")
+    return path
 
 
 def read_yaml(path: Path) -> Any:

@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -33,6 +34,8 @@ _YUV422 = {
     "yuyv": cv2.COLOR_YUV2BGR_YUY2,
 }
 _YUV420 = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
+_UNREADABLE = "The image is damaged, or is not JPEG, PNG, TIFF, BMP or WebP."
+_ORIENTATION = 0x0112
 _BAYER_NAME = re.compile(rf"bayer_({'|'.join(_BAYER)})(8|16)")
 
 
@@ -104,17 +107,30 @@ def shrink(image: Image, long_side: int) -> Image:
     return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA)
 
 
-def _decode(data: Image, flags: int) -> Image:
-    unreadable = FrameError("The image is damaged, or is not JPEG, PNG, TIFF, BMP or WebP.")
-    try:  # the header alone, so that a small file cannot ask for gigabytes
+def upright_size(file: BinaryIO) -> tuple[int, int]:
+    """A photo's width and height, from its header alone."""
+    header = _read_header(file)
+    # Asking a PNG for its EXIF would decode all of it.
+    turned = ("exif" in header.info or header.format == "TIFF") and header.getexif().get(_ORIENTATION, 1) > 4
+    return header.size[::-1] if turned else header.size
+
+
+def _read_header(file: BinaryIO) -> PIL.Image.Image:
+    try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            check_size(*PIL.Image.open(io.BytesIO(data.data)).size)
+            header = PIL.Image.open(file)
     except PIL.Image.DecompressionBombError:
         raise FrameError(f"The image is over the limit of {MAX_PIXELS // 10**6} megapixels. Split it.") from None
     except Exception:  # once Ultralytics has patched Pillow, a damaged file can raise anything
-        raise unreadable from None
+        raise FrameError(_UNREADABLE) from None
+    check_size(*header.size)
+    return header
+
+
+def _decode(data: Image, flags: int) -> Image:
+    _read_header(io.BytesIO(data.data))  # so that a small file cannot ask for gigabytes
     pixels = cv2.imdecode(data, flags)
     if pixels is None:
-        raise unreadable
+        raise FrameError(_UNREADABLE)
     return pixels

@@ -14,11 +14,10 @@ from keensight.errors import FrameError, SourceError
 from keensight.frame import Frame, Image
 from keensight.io import pixels, wire
 from keensight.io.bags.bag import Bag, storage_files
-from keensight.io.files import natural_order
+from keensight.io.files import IMAGE_SUFFIXES, image_files, readable
 
 log = logging.getLogger(__name__)
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 _PHOTO_INTERVAL_NS = 500_000_000
 _MAX_WARNINGS = 20
 
@@ -69,18 +68,6 @@ def open_source(source: str | PathLike[str], topic: str = "") -> Source:
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         return PhotoSource(path)
     return VideoSource(path)
-
-
-def image_files(folder: Path) -> list[Path]:
-    """The images in a folder and below it, without the hidden files that cameras and desktops leave."""
-    files = (file for file in folder.rglob("*") if file.suffix.lower() in IMAGE_SUFFIXES and file.is_file())
-    visible = (file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts))
-    return sorted(visible, key=natural_order)
-
-
-def readable(name: object) -> str:
-    """A file name as valid Unicode, whatever bytes it holds."""
-    return str(name).encode(errors="surrogateescape").decode(errors="replace")
 
 
 class PhotoSource(Source):

@@ -1,15 +1,13 @@
 """The nodes' settings, and the config files that hold them. Nothing here needs ROS."""
 
 import re
-from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field, field_validator
 
 from keensight.detect.settings import Names, StreamSettings
-from keensight.errors import SettingsError, suggestion
-from keensight.io.files import read_yaml
+from keensight.errors import SettingsError
+from keensight.io.files import find_preset, read_yaml
 from keensight.settings import Settings
 
 _ROS_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
@@ -45,18 +43,9 @@ def is_ros_own(parameter: str) -> bool:
     return parameter.partition(".")[0] in _ROS_OWN_PARAMETERS
 
 
-def find_config(name: str) -> Path:
-    """A preset by its name, or the user's file."""
-    presets = {path.stem: path for path in sorted(Path(str(files("keensight") / "config")).glob("*.yaml"))}
-    path = presets.get(name, Path(name).expanduser())
-    if not path.is_file():
-        raise SettingsError(f"'{name}' is neither a preset nor a file. {suggestion(name, presets)}")
-    return path
-
-
 def read_config(name: str) -> dict[str, Any]:
     """The detector's parameters from a preset or a ROS 2 parameter file, checked."""
-    path = find_config(name)
+    path = find_preset(name, "config")
     document = read_yaml(path)
     layout = (
         f"{path} must be a ROS 2 parameter file: 'detector:', under it 'ros__parameters:', and under that the settings."

@@ -13,10 +13,10 @@ from pydantic import Field
 
 from keensight.detections import Detections
 from keensight.frame import Frame
-from keensight.io.files import refuse_existing, remove
+from keensight.io.files import readable, refuse_existing, remove
 from keensight.io.pixels import to_jpeg
 from keensight.io.sampling import EvenSample
-from keensight.io.sources import Source, readable
+from keensight.io.sources import Source
 from keensight.io.writers import BagWriter, JsonlWriter, VideoWriter
 from keensight.report.drawing import annotate
 from keensight.report.page import write_page

@@ -1,0 +1,42 @@
+"""mAP on 128 COCO images beside Ultralytics, every model scored by pycocotools: python -m benchmarks.accuracy"""
+
+import numpy as np
+
+from benchmarks import common
+from keensight import Detections, Detector
+from keensight.io.datasets.layouts import open_dataset
+from keensight.robust.metrics import MAP_CONF, score
+from tests.support.assets import coco_checkpoint
+from tests.support.reference import pycocotools_map
+
+
+def ultralytics():
+    model = common.ultralytics_yolo(coco_checkpoint())
+    names = np.array(list(model.names.values()), object)
+
+    def detect(image):
+        boxes = model.predict(image, conf=MAP_CONF, device="cpu", verbose=False)[0].boxes.numpy()
+        return Detections(boxes.xyxy, boxes.conf, names[boxes.cls.astype(int)])
+
+    return detect
+
+
+def main():
+    dataset = open_dataset(common.COCO, "val")
+    detectors = {"Ultralytics predict": ultralytics()}
+    for backend in ("openvino", "onnxruntime"):
+        for int8 in (False, True):
+            detector = Detector(common.our_model(int8), conf=MAP_CONF, backend=backend, warmup=())
+            detectors[f"Keensight{' int8' if int8 else ''} on {backend}"] = detector
+    rows = []
+    for name, detect in detectors.items():
+        answers = [detect(sample.read()) for sample in dataset.samples]
+        ours, theirs = score(dataset, answers, 0.25), pycocotools_map(dataset, answers)
+        gap = np.abs(np.subtract(theirs, (ours["map50"], ours["map50_95"]))).max()
+        rows.append([name, *(f"{value:.3f}" for value in theirs), f"{gap:.6f}"])
+    print(common.machine())
+    common.table(["", "mAP50", "mAP50-95", "Our metric's gap from pycocotools"], rows)
+
+
+if __name__ == "__main__":
+    main()

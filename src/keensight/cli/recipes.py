@@ -1,0 +1,29 @@
+"""`--preset`: settings for `train` and `eval` from a YAML file."""
+
+import argparse
+from typing import Any
+
+from keensight.cli.flags import flag_values
+from keensight.errors import SettingsError, suggestion
+from keensight.io.files import find_preset, read_yaml
+from keensight.settings import S
+
+_SECTIONS = ("train", "eval")
+
+
+def add_preset(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--preset", metavar="NAME|FILE.yaml", help="Settings to start from, such as visdrone-study.")
+
+
+def read_settings(options: argparse.Namespace, section: str, kind: type[S]) -> S:
+    """The preset's section, with the flags over it."""
+    values: dict[str, Any] = {}
+    if options.preset:
+        path = find_preset(options.preset, "config/recipes")
+        document = read_yaml(path)
+        if not isinstance(document, dict) or not isinstance(document.get(section), dict):
+            raise SettingsError(f"{path} has no settings under '{section}:'. Add them, or leave out --preset.")
+        for name in document.keys() - _SECTIONS:
+            raise SettingsError(f"{path} has an unknown section '{name}'. {suggestion(str(name), _SECTIONS)}")
+        values = document[section]
+    return kind.parse(values | flag_values(options, kind))

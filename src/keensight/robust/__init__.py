@@ -1,0 +1,1 @@
+"""Attacks, metrics, evaluation and training."""

@@ -1,0 +1,1 @@
+"""Attacks on detectors. Each gives whole pixel levels and leaves the padding alone."""

@@ -1,0 +1,106 @@
+"""The model under attack, and what an attack tries to do to it."""
+
+import copy
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from keensight.detect.checkpoints import Yolo
+from keensight.io.datasets.dataset import ANY_CLASS
+from keensight.robust.batch import Batch, cell_centres, cells_within
+
+_GONE = -7.0  # the logit of 0.001, the lowest score that counts toward mAP
+_FALSE_ALARMS = 300
+_MASKED = -1e4
+
+
+class Victim:
+    """A frozen copy of a model's class scores. `classes` gives the data's name for each model class that counts."""
+
+    def __init__(self, model: Yolo, classes: Mapping[str, str], device: torch.device, dtype: torch.dtype) -> None:
+        model = copy.deepcopy(model).eval().requires_grad_(False).fuse(verbose=False)
+        head = model.model[-1]
+        self._layers, self._kept = model.model[:-1], model.save
+        self._branches, self._inputs = head.one2one_cv3 if model.end2end else head.cv3, head.f
+        self.device, self._dtype, self.strides = device, dtype, [int(stride) for stride in model.stride]
+        rows = [number for number, name in model.names.items() if name in classes]
+        self.labels = [classes[model.names[row]] for row in rows]
+        for branch in self._branches:
+            last = branch[-1]
+            last.weight.data, last.bias.data = last.weight[rows], last.bias[rows]
+        # Whole pixel levels are exact in bfloat16, and fractions of 255 are not.
+        next(model.parameters()).div_(255)
+        model.to(device, dtype, memory_format=torch.channels_last)
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        """Logits as (image, cell, class)."""
+        value = pixels.to(self._dtype, memory_format=torch.channels_last)
+        outputs: dict[int, Tensor] = {}
+        for layer in self._layers:
+            if isinstance(layer.f, list):
+                value = layer([value if source == -1 else outputs[source] for source in layer.f])
+            else:
+                value = layer(value if layer.f == -1 else outputs[layer.f])
+            if layer.i in self._kept:
+                outputs[layer.i] = value
+        levels = (branch(outputs[source]) for branch, source in zip(self._branches, self._inputs, strict=True))
+        return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in levels], dim=1).float()
+
+
+class Goal:
+    """What lowers mAP on one batch: objects that score low, and false alarms that score high.
+
+    An object's score is the best that any cell on it gives its class, so no neighbouring cell can take over unseen.
+    """
+
+    def __init__(self, victim: Victim, batch: Batch) -> None:
+        self.victim, self.batch = victim, batch
+        device = victim.device
+        cells = cell_centres(batch.pixels.shape[2:], victim.strides, device)
+        self._excused = torch.zeros(len(batch), len(cells), len(victim.labels), dtype=torch.bool, device=device)
+        places, owners = [], []
+        images: list[int] = []
+        for image, (objects, ignored) in enumerate(zip(batch.objects, batch.ignored, strict=True)):
+            for found, counts in ((objects, True), (ignored, False)):
+                fits = [[label in (name, ANY_CLASS) for name in victim.labels] for label in found.labels]
+                wanted = torch.tensor(fits, dtype=torch.bool, device=device).reshape(len(found), len(victim.labels))
+                box, cell = cells_within(found, cells, reach=1).nonzero(as_tuple=True)
+                pair, label = wanted[box].nonzero(as_tuple=True)
+                self._excused[image, cell[pair], label] = True
+                if counts:
+                    places.append((image * len(cells) + cell[pair]) * len(victim.labels) + label)
+                    owners.append(box[pair] + len(images))
+                    images += [image] * len(found)
+        self._places, self._owners = torch.cat(places), torch.cat(owners)
+        self._images = torch.tensor(images, dtype=torch.long, device=device)
+
+    def object_logits(self, logits: Tensor, *, smooth: bool = True) -> Tensor:
+        """Each object's best logit. The smooth maximum also passes gradient to the runners-up."""
+        values = logits.flatten().index_select(0, self._places)
+        best = values.new_full(self._images.shape, _MASKED).scatter_reduce(0, self._owners, values.detach(), "amax")
+        if not smooth:
+            return best
+        total = torch.full_like(best, 1e-6).index_add(0, self._owners, (values - best[self._owners]).exp())
+        return best + total.log()
+
+    def per_image(self, values: Tensor) -> Tensor:
+        """Sum a value of each object over each image."""
+        return values.new_zeros(len(self.batch)).index_add(0, self._images, values)
+
+    def damage(self, pixels: Tensor) -> Tensor:
+        """For each image, a number that rises as its mAP falls. Both terms level off once their job is done."""
+        logits = self.victim(pixels)
+        seen = functional.softplus(self.object_logits(logits) - _GONE)
+        seen = self.per_image(seen) / self.per_image(torch.ones_like(seen)).clamp(min=1)
+        wrong = logits.masked_fill(self._excused, _MASKED).max(dim=2).values
+        alarms = wrong.topk(min(_FALSE_ALARMS, wrong.shape[1]), dim=1).values
+        return functional.logsigmoid(alarms.clamp(min=-30)).mean(dim=1) - seen
+
+    def gradient(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """The damage, and its gradient with respect to the pixels."""
+        with torch.enable_grad():
+            pixels = pixels.detach().requires_grad_()
+            damage = self.damage(pixels)
+            return damage.detach(), torch.autograd.grad(damage.sum(), pixels)[0]

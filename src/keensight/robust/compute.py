@@ -1,0 +1,31 @@
+"""Where torch runs, and in what precision."""
+
+import os
+
+import numpy as np
+import torch
+
+from keensight.errors import SettingsError
+
+
+def choose_device(name: str) -> torch.device:
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    torch.set_num_threads(max(1, len(os.sched_getaffinity(0)) // processes))  # Ultralytics would leave it at one
+    if name == "cuda" and not torch.cuda.is_available():
+        raise SettingsError("torch sees no CUDA device. Use --device cpu, or install a CUDA build of torch.")
+    if name == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def seeded(device: torch.device, *keys: int) -> torch.Generator:
+    return torch.Generator(device).manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))

@@ -1,0 +1,111 @@
+"""What makes the examples in adversarial training."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+import cv2
+import torch
+from torch import Generator, Tensor
+from tqdm import tqdm
+
+from keensight.detect.checkpoints import Yolo
+from keensight.io.datasets.dataset import Sample
+from keensight.io.files import write_atomically
+from keensight.robust.attacks import bounded
+from keensight.robust.attacks.carlini_wagner import carlini_wagner
+from keensight.robust.attacks.victim import Goal, Victim
+from keensight.robust.batch import Batch, letterboxed
+from keensight.robust.compute import fast_dtype, seeded
+from keensight.robust.settings import TrainSettings, levels
+
+log = logging.getLogger(__name__)
+
+_CPU_CHUNK = 4  # an attack on more images at once falls out of the CPU's cache
+_PROBE_IMAGES, _PROBE_STEPS = 4, 10
+_FOUND = -2.2  # the logit of 0.1
+
+
+class Adversary(Protocol):
+    def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> Tensor:
+        """The pixels to train on in place of the batch's. `progress` runs from 0 to 1."""
+
+    def inspect(self, model: Yolo, batch: Batch, generator: Generator) -> dict[str, float]:
+        """Figures for the log that show whether the hardening is real."""
+
+
+class PixelAdversary:
+    """Attacks the current weights. With several budgets, each step draws one."""
+
+    def __init__(self, settings: TrainSettings) -> None:
+        self._settings = settings
+
+    def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> Tensor:
+        settings, victim = self._settings, _victim(model, batch.pixels.device)
+        strength = min(1, progress / settings.ramp) if settings.ramp else 1
+        count = max(1, round(len(batch) * settings.adversarial_share))
+        chunk = count if batch.pixels.is_cuda else _CPU_CHUNK
+        pixels = batch.pixels.clone()
+        for rows in (slice(start, min(start + chunk, count)) for start in range(0, count, chunk)):
+            pixels[rows] = self.attack(Goal(victim, batch[rows]), strength, generator)
+        return pixels
+
+    def attack(self, goal: Goal, strength: float, generator: Generator) -> Tensor:
+        settings = self._settings
+        draw = int(torch.randint(1 << 30, (), generator=generator, device=generator.device))
+        if settings.adversarial == "cw":
+            return carlini_wagner(goal, settings.c[draw % len(settings.c)], settings.steps)
+        eps = max(1, round(strength * levels(settings.eps[draw % len(settings.eps)])))
+        if settings.adversarial == "pgd":
+            return bounded.pgd(goal, eps, settings.steps, generator)
+        return bounded.fgsm(goal, eps) if settings.adversarial == "fgsm" else bounded.fast(goal, eps, generator)
+
+    def inspect(self, model: Yolo, batch: Batch, generator: Generator) -> dict[str, float]:
+        """The share of objects still found. One-step training can collapse: it then resists one step and no more."""
+        goal = Goal(_victim(model, batch.pixels.device), batch[:_PROBE_IMAGES])
+        eps = min(map(levels, self._settings.eps))
+        views = {
+            "found_clean": goal.batch.pixels,
+            "found_fgsm": bounded.fgsm(goal, eps),
+            "found_pgd": bounded.pgd(goal, eps, _PROBE_STEPS, generator),
+        }
+        found = {
+            name: float((goal.object_logits(goal.victim(pixels), smooth=False) > _FOUND).float().mean().nan_to_num())
+            for name, pixels in views.items()
+        }
+        if found["found_fgsm"] > 0.2 and found["found_pgd"] < 0.1 * found["found_fgsm"]:
+            log.warning("The model resists one step but not PGD. If this lasts, lower --eps or use --adversarial pgd.")
+        return found
+
+
+def fixed_examples(
+    model: Yolo, samples: Sequence[Sample], settings: TrainSettings, folder: Path, device: torch.device
+) -> list[Sample]:
+    """`samples` with a share of them replaced by attacked copies, made once against `model` and kept losslessly."""
+    share = settings.adversarial_share
+    chosen = [index for index in range(len(samples)) if int((index + 1) * share) > int(index * share)]
+    result, victim, adversary = list(samples), _victim(model, device), PixelAdversary(settings)
+    groups = letterboxed([samples[index] for index in chosen], model.imgsz, max(victim.strides), _CPU_CHUNK, device)
+    for group in tqdm(groups, "fixed examples", -(-len(chosen) // _CPU_CHUNK), unit="batch", mininterval=1):
+        indices = [chosen[index] for index in group.indices]
+        paths = [folder / f"{index}.png" for index in indices]
+        if not all(path.exists() for path in paths):
+            pixels = adversary.attack(Goal(victim, group.batch), 1, seeded(device, settings.seed, indices[0]))
+            for path, image in zip(paths, group.images(pixels), strict=True):
+                write_atomically(path, cv2.imencode(".png", image)[1].tobytes())
+        for index, path, letterbox in zip(indices, paths, group.letterboxes, strict=True):
+            sample, (height, width) = samples[index], letterbox.scaled
+            objects, ignored = (
+                found.scaled(width / sample.size[0], height / sample.size[1])
+                for found in (sample.objects, sample.ignored)
+            )
+            result[index] = replace(
+                sample, path=path, size=(width, height), objects=objects, ignored=ignored, origin=None
+            )
+    return result
+
+
+def _victim(model: Yolo, device: torch.device) -> Victim:
+    return Victim(model, {name: name for name in model.names.values()}, device, fast_dtype(device))

@@ -1,0 +1,108 @@
+"""Training batches. A batch depends only on the seed and its step, so a resumed run sees the same ones."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import torch
+
+from keensight.detect.letterbox import PADDING, Letterbox
+from keensight.detections import Detections
+from keensight.frame import Image
+from keensight.io.datasets.dataset import Sample
+from keensight.robust.batch import Batch
+from keensight.robust.data import visible
+from keensight.robust.settings import TrainSettings
+
+_CACHE_BYTES = 4 << 30
+_IN_VIEW = 0.4
+_HUE, _SATURATION, _VALUE = 0.015, 0.5, 0.35
+
+
+class Augmenter:
+    def __init__(self, samples: Sequence[Sample], settings: TrainSettings, imgsz: int, stride: int) -> None:
+        self._samples, self._settings, self._imgsz = samples, settings, imgsz
+        self.side = math.ceil((settings.crop or imgsz) / stride) * stride
+        self.steps_per_epoch = math.ceil(len(samples) / settings.batch)
+        self._cache: dict[int, Image] = {}
+        self._cached_bytes = 0
+
+    def batch(self, step: int, rows: Sequence[int], device: torch.device) -> Batch:
+        """The given rows of a step's batch."""
+        epoch, position = divmod(step, self.steps_per_epoch)
+        order = np.random.default_rng([self._settings.seed, epoch]).permutation(len(self._samples))
+        rgb = np.full((len(rows), self.side, self.side, 3), PADDING, np.uint8)
+        picture = np.zeros(rgb.shape[:3], bool)
+        labels = []
+        for slot, row in enumerate(rows):
+            random = np.random.default_rng([self._settings.seed, epoch, position, row + 1])
+            first = order[(position * self._settings.batch + row) % len(order)]
+            labels.append(self._compose(rgb[slot], picture[slot], int(first), random))
+        objects, ignored = zip(*labels, strict=True)
+        return Batch.of(rgb, picture, objects, ignored, device)
+
+    def _compose(
+        self, rgb: Image, picture: Image, first: int, random: np.random.Generator
+    ) -> tuple[Detections, Detections]:
+        side = self.side
+        cells = [[0, 0, side, side]]
+        if random.random() < self._settings.mosaic:
+            x, y = random.integers(side // 4, 3 * side // 4, 2).tolist()
+            cells = [[0, 0, x, y], [x, 0, side, y], [0, y, x, side], [x, y, side, side]]
+        indices = [first, *random.integers(len(self._samples), size=len(cells) - 1).tolist()]
+        parts = [self._paste(rgb, picture, cell, index, random) for cell, index in zip(cells, indices, strict=True)]
+        return Detections.join([part[0] for part in parts]), Detections.join([part[1] for part in parts])
+
+    def _paste(
+        self, rgb: Image, picture: Image, cell: list[int], index: int, random: np.random.Generator
+    ) -> tuple[Detections, Detections]:
+        """Fill one cell with a random view of one sample, and give the labels in that view."""
+        sample, image = self._samples[index], self._image(index)
+        zoom = 1 + self._settings.zoom * random.uniform(-1, 1)
+        whole = np.maximum(1, np.round(np.array(image.shape[1::-1]) * zoom)).astype(int)
+        room = np.subtract(cell[2:], cell[:2])
+        view = np.minimum(whole, room)
+        start = random.integers(0, whole - view + 1)  # in the zoomed image
+        corner = cell[:2] + random.integers(0, room - view + 1)  # on the canvas
+        mirrored = random.random() < 0.5
+
+        scale = whole / image.shape[1::-1]
+        shift = (scale - 1) / 2 - start  # OpenCV puts a pixel's centre, not its corner, at whole coordinates
+        matrix = np.array([[scale[0], 0, shift[0]], [0, scale[1], shift[1]]])
+        patch = cv2.warpAffine(image, matrix, view.tolist(), borderMode=cv2.BORDER_REPLICATE)
+        area = slice(corner[1], corner[1] + view[1]), slice(corner[0], corner[0] + view[0])
+        rgb[area], picture[area] = _recolour(cv2.flip(patch, 1) if mirrored else patch, random), True
+
+        def place(found: Detections) -> Detections:
+            found = found.scaled(*(whole / sample.size)).moved(*-start)
+            return (_mirror(found, view[0]) if mirrored else found).moved(*corner)
+
+        return visible(place(sample.objects), place(sample.ignored), [*corner, *(corner + view)], _IN_VIEW)
+
+    def _image(self, index: int) -> Image:
+        if index in self._cache:
+            return self._cache[index]
+        image = self._samples[index].read()
+        # Scaled as the detector scales it, so that training and flight see the same sharpness.
+        image = cv2.resize(image, Letterbox.rectangular(image.shape[:2], self._imgsz, 1).scaled[::-1])
+        if self._cached_bytes + image.nbytes <= _CACHE_BYTES:
+            self._cache[index] = image
+            self._cached_bytes += image.nbytes
+        return image
+
+
+def _mirror(found: Detections, width: int) -> Detections:
+    boxes = found.boxes.copy()
+    boxes[:, [0, 2]] = width - found.boxes[:, [2, 0]]
+    return replace(found, boxes=boxes, angles=None if found.angles is None else -found.angles)
+
+
+def _recolour(bgr: Image, random: np.random.Generator) -> Image:
+    """RGB, with random hue, saturation and brightness."""
+    hue, saturation, value = random.uniform(-1, 1, 3) * (_HUE, _SATURATION, _VALUE)
+    ramp = np.arange(256)
+    tables = [(ramp + round(180 * hue)) % 180, ramp * (1 + saturation), ramp * (1 + value)]
+    table = np.stack(tables, axis=-1).clip(0, 255).astype(np.uint8)[None]
+    return cv2.cvtColor(cv2.LUT(cv2.cvtColor(bgr, cv2.COLOR_BGR2HSV), table), cv2.COLOR_HSV2RGB)

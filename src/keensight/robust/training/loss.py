@@ -1,0 +1,83 @@
+"""Ultralytics' own loss, with ignored regions left out of it."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from keensight.detect.checkpoints import Yolo
+from keensight.detections import Array, Detections
+from keensight.robust.batch import Batch, cell_centres, cells_within
+
+_SILENT = -30.0  # a logit at which an empty cell has neither loss nor gradient
+
+
+class Loss:
+    def __init__(self, model: Yolo, epochs: int) -> None:
+        from ultralytics.cfg import get_cfg  # after `checkpoints` has switched its telemetry off
+
+        model.args = get_cfg(overrides={"epochs": epochs})
+        self._criterion = model.init_criterion()
+        del model.args
+        for part in (self._criterion, *(getattr(self._criterion, name, None) for name in ("one2many", "one2one"))):
+            if hasattr(part, "assigner"):
+                part.assigner = _EachImage(part.assigner)  # type: ignore[union-attr]
+        self._numbers = {name: number for number, name in model.names.items()}
+        self._strides = [int(stride) for stride in model.stride]
+
+    def __call__(self, outputs: dict[str, Any], batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss summed over the images, and its parts for each image."""
+        device = batch.pixels.device
+        cells = cell_centres(batch.pixels.shape[2:], self._strides, device)
+        excused = torch.zeros(len(batch), 1, len(cells), dtype=torch.bool, device=device)
+        for row, (objects, ignored) in enumerate(zip(batch.objects, batch.ignored, strict=True)):
+            if ignored:
+                inside = cells_within(ignored, cells).any(dim=0).nonzero().flatten()
+                excused[row, 0, inside] = ~cells_within(objects, cells[inside], reach=1).any(dim=0)
+        height, width = batch.pixels.shape[2:]
+        objects = Detections.join(batch.objects)
+        targets = {
+            "batch_idx": np.repeat(np.arange(len(batch)), [len(each) for each in batch.objects]),
+            "cls": np.array([self._numbers[label] for label in objects.labels]),
+            "bboxes": _normalised(objects, width, height),
+        }
+        tensors = {name: torch.tensor(values, device=device).float() for name, values in targets.items()}
+        total, parts = self._criterion(_prepared(outputs, excused), tensors)
+        return total.sum(), parts
+
+
+def _prepared(outputs: dict[str, Any], excused: Tensor) -> dict[str, Any]:
+    if "scores" not in outputs:  # a dual head
+        return {name: _prepared(half, excused) for name, half in outputs.items()}
+    exact = {name: value.float() for name, value in outputs.items() if name != "feats"}
+    grids = [level.detach()[:, :1].float() for level in outputs["feats"]]  # the loss needs only their shapes
+    return exact | {"scores": exact["scores"].masked_fill(excused, _SILENT), "feats": grids}
+
+
+def _normalised(found: Detections, width: int, height: int) -> Array:
+    if found.angles is None:
+        return np.concatenate([found.centres, found.sizes], axis=1) / (width, height, width, height)
+    # The head's angles run from -45° to 135°, along the longer side.
+    tall = found.sizes[:, 1] > found.sizes[:, 0]
+    angles = (found.angles + tall * math.pi / 2 + math.pi / 4) % math.pi - math.pi / 4
+    sizes = np.sort(found.sizes, axis=1)[:, ::-1]
+    return np.column_stack([found.centres / (width, height), sizes / (width, height), angles])
+
+
+class _EachImage:
+    """Runs the assigner image by image. On a whole batch it pads every image to the most crowded one."""
+
+    def __init__(self, assigner: Any) -> None:
+        self._assigner = assigner
+
+    def __call__(self, scores: Tensor, boxes: Tensor, cells: Tensor, *truth: Tensor) -> Any:
+        if scores.is_cuda:  # there, a few large calls beat many small ones
+            return self._assigner(scores, boxes, cells, *truth)
+        results = []
+        for row, valid in enumerate(truth[-1].flatten(1)):
+            count = int(valid.nonzero().max()) + 1 if valid.any() else 1
+            own = (part[row : row + 1, :count] for part in truth)
+            results.append(self._assigner(scores[row : row + 1], boxes[row : row + 1], cells, *own))
+        return [torch.cat(column) for column in zip(*results, strict=True)]

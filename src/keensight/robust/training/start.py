@@ -1,0 +1,68 @@
+"""The model that training starts from."""
+
+import logging
+import re
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from keensight.detect import checkpoints, models
+from keensight.detect.checkpoints import Yolo
+from keensight.errors import SettingsError
+from keensight.robust.classes import ClassMap
+from keensight.robust.settings import TrainSettings
+
+log = logging.getLogger(__name__)
+
+_ARCHITECTURE = re.compile(r"yolo(v8|11|12|26)[nsmlx](-obb)?")
+_DEFAULT_IMGSZ = 640
+
+
+def starting_model(settings: TrainSettings) -> Yolo:
+    torch.manual_seed(settings.seed)
+    if not settings.scratch:
+        model = checkpoints.load(models.locate(settings.model))
+    elif _ARCHITECTURE.fullmatch(settings.model):
+        model = checkpoints.create(settings.model, ["?"], _DEFAULT_IMGSZ)
+    else:
+        raise SettingsError(f"With --scratch, --model names an architecture such as yolo11n, not '{settings.model}'.")
+    model.imgsz = settings.imgsz or model.imgsz
+    return model
+
+
+def fit_classes(model: Yolo, settings: TrainSettings, class_map: ClassMap, names: Sequence[str]) -> Yolo:
+    """A model of the data's classes. What it knew of a class of the same name is kept."""
+    if settings.scratch:
+        return checkpoints.create(settings.model, names, model.imgsz)
+    own = list(model.names.values())
+    shared = class_map.shared(own, names)
+    if sorted(shared.values()) == sorted(names) and len(own) == len(names):
+        names = [shared[name] for name in own]  # the same classes keep their numbers
+    origins = [[number for number, old in enumerate(own) if shared.get(old) == name] for name in names]
+    checkpoints.set_classes(model, names, origins)
+    log.info("%d of the data's %d classes start from the model's own.", sum(map(bool, origins)), len(names))
+    return model
+
+
+@torch.no_grad()
+def unfold_batch_norms(model: Yolo, images: Tensor) -> None:
+    """A model that came through ONNX has batch norms that only add a bias; normalising a batch would wreck it.
+
+    This gives each the statistics of `images`, and the scale and shift that leave its output as it was.
+    """
+
+    def unfold(norm: nn.Module, inputs: tuple[Tensor]) -> None:
+        assert isinstance(norm, nn.BatchNorm2d)
+        variance, mean = torch.var_mean(inputs[0], dim=(0, 2, 3))
+        norm.weight.mul_((variance + norm.eps).sqrt())
+        norm.bias.add_(mean)
+        norm.get_buffer("running_mean").copy_(mean)
+        norm.get_buffer("running_var").copy_(variance)
+
+    norms = [module for module in model.modules() if isinstance(module, nn.BatchNorm2d)]
+    if all(not n.get_buffer("running_mean").any() and n.get_buffer("running_var").eq(1 - n.eps).all() for n in norms):
+        hooks = [norm.register_forward_pre_hook(unfold) for norm in norms]
+        model.eval()(images)
+        for hook in hooks:
+            hook.remove()

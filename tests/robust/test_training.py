@@ -1,0 +1,191 @@
+import json
+import math
+import socket
+import subprocess
+import sys
+import time
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from ultralytics import YOLO
+
+from keensight import Detector, Frame
+from keensight.detect import checkpoints, convert
+from keensight.errors import KeensightError
+from keensight.io import wire
+from keensight.io.datasets.layouts import open_dataset
+from keensight.robust.batch import Batch, cell_centres, cells_within
+from keensight.robust.classes import ClassMap
+from keensight.robust.evaluation import Evaluation
+from keensight.robust.settings import EvalSettings, TrainSettings
+from keensight.robust.training import start
+from keensight.robust.training.adversaries import PixelAdversary
+from keensight.robust.training.augment import Augmenter
+from keensight.robust.training.loss import Loss
+from keensight.robust.training.run import train
+from tests.support.assets import photo
+from tests.support.datasets import shapes
+from tests.support.models import lively_model
+from tests.support.programs import KEENSIGHT, keensight
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return shapes(tmp_path_factory.mktemp("shapes"))
+
+
+@pytest.fixture(scope="module")
+def bars(tmp_path_factory):
+    """A DOTA set of white bars at every angle."""
+    root, rng = tmp_path_factory.mktemp("bars"), np.random.default_rng(0)
+    for folder in ("images", "labelTxt"):
+        (root / folder).mkdir()
+    for number in range(32):
+        corners = cv2.boxPoints((rng.uniform(36, 60, 2).tolist(), (60, 20), rng.uniform(0, 180)))
+        image = cv2.fillConvexPoly(
+            np.zeros((96, 96, 3), np.uint8), (corners - 0.5).round().astype(np.int32), (255,) * 3
+        )
+        cv2.imwrite(str(root / f"images/{number}.png"), image)
+        (root / f"labelTxt/{number}.txt").write_text(f"{' '.join(map(str, corners.flatten()))} bar 0")
+    return root
+
+
+def evaluate(data, model, **values):
+    return Evaluation(data, EvalSettings.parse({"model": str(model), "attack": "none", **values})).run()
+
+
+def log_of(folder):
+    return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
+
+
+@given(st.integers(0, 10_000))
+def test_labels_follow_their_pixels_through_augmentation(bars, step):
+    batch = Augmenter(open_dataset(bars, "train").samples, TrainSettings(batch=1), 128, 32).batch(step, [0], CPU)
+    points, bright = cell_centres((128, 128), [1], CPU), batch.pixels[0, 0].flatten() > 125
+    labelled, ignored = (cells_within(found[0], points).any(dim=0) for found in (batch.objects, batch.ignored))
+    assert (bright & ~labelled & ~ignored).sum() <= 0.1 * bright.sum() + 5
+    assert (bright & labelled).sum() >= 0.35 * labelled.sum()
+
+
+def test_the_loss_is_ultralytics_own_except_in_ignored_regions(data):
+    from ultralytics.cfg import get_cfg
+
+    batch = Augmenter(open_dataset(data, "train").samples, TrainSettings(), 96, 32).batch(0, range(4), CPU)
+    model = checkpoints.create("yolo11n", ["disc", "slab"], 96).train()
+    outputs, loss = model(batch.pixels / 255), Loss(model, 1)
+    nothing = [found[:0] for found in batch.objects]
+    rows = [
+        [image, label == "slab", *centre / 96, *size / 96]
+        for image, found in enumerate(batch.objects)
+        for label, centre, size in zip(found.labels, found.centres, found.sizes, strict=True)
+    ]
+    table = torch.tensor(np.array(rows, np.float32))
+    model.args = get_cfg()
+    wanted = model.loss({"batch_idx": table[:, 0], "cls": table[:, 1], "bboxes": table[:, 2:]}, outputs)[0].sum()
+    torch.testing.assert_close(loss(outputs, Batch(batch.pixels, batch.picture, batch.objects, nothing))[0], wanted)
+    everywhere = [found[:1].moved(*-found.centres[0]).scaled(99, 99) for found in batch.objects]
+    assert loss(outputs, Batch(batch.pixels, batch.picture, nothing, everywhere))[0] < 1e-6
+    assert loss(outputs, Batch(batch.pixels, batch.picture, nothing, nothing))[0] > 0.1
+
+
+def test_fine_tuning_starts_from_what_the_model_knew(coco_pt, tmp_path):
+    settings = TrainSettings(model=str(coco_pt))
+    model = start.fit_classes(start.starting_model(settings), settings, ClassMap(""), ["Bus", "drone", "person"])
+    start.unfold_batch_norms(model, torch.tensor(photo("zidane", (320, 192))).permute(2, 0, 1)[None] / 255)
+    assert all(module.running_mean.any() for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d))
+    (tmp_path / "a.onnx").write_bytes(convert.to_onnx(model))
+    assert sorted(Detector(tmp_path / "a.onnx", warmup=())(photo("bus")).labels) == ["Bus"] + ["person"] * 4
+    convert.convert(tmp_path / "a.onnx", tmp_path / "a.pt")
+    assert YOLO(tmp_path / "a.pt").names == {0: "Bus", 1: "drone", 2: "person"}
+
+
+def test_fine_tuning_learns_and_hardening_hardens(data, coco_pt, tmp_path):
+    base = TrainSettings(model=str(coco_pt), imgsz=96, batch=8, epochs=25, lr=0.002, mosaic=0, zoom=0.2)
+    plain = train(data, tmp_path / "plain", base)
+    hard = train(
+        data, tmp_path / "hard", base.changed(model=str(plain.pt), adversarial="fast", eps="16/255", epochs=40)
+    )
+    assert evaluate(data, plain.onnx)["clean"]["map50"] > 0.8
+    before, after = (
+        evaluate(data, run.pt, attack="pgd", eps="16/255", steps=10)["worst_case"] for run in (plain, hard)
+    )
+    assert after["map50"] > before["map50"] + 0.3
+    assert log_of(tmp_path / "hard")[-1]["found_pgd"] > 0.3
+    with pytest.raises(KeensightError, match="--overwrite"):
+        train(data, tmp_path / "plain", base)
+
+
+def test_an_oriented_model_learns_from_random_weights_and_publishes_its_angle(bars, tmp_path):
+    settings = TrainSettings(
+        model="yolo11n-obb", scratch=True, imgsz=96, batch=8, epochs=70, lr=0.003, mosaic=0, zoom=0.1
+    )
+    run = train(bars, tmp_path, settings)
+    metrics = evaluate(bars, run.pt, attack="fgsm")
+    assert metrics["dataset"]["oriented"] and metrics["clean"]["map50"] > 0.7
+    detector, errors = Detector(run.onnx, conf=0.05, warmup=()), []
+    for sample in open_dataset(bars, "val").samples:
+        frame = Frame(sample.read())
+        heard = wire.decode_detections(wire.encode_detections(detector(frame), frame))[2]
+        along = [found.angles[0] + math.pi / 2 * found.sizes[0].argmax() for found in (heard, sample.objects)]
+        errors.append(abs(math.sin(along[0] - along[1])))
+    assert np.median(errors) < 0.25
+
+
+@pytest.mark.parametrize("kind", ["fgsm", "cw", "pgd", "fast"])
+def test_every_step_attacks_the_weights_of_that_step(kind, data, tmp_path, monkeypatch):
+    eager = lively_model("yolo11n", ["disc", "slab"])
+    for branch in eager.model[-1].cv3:
+        branch[-1].bias.data.zero_()  # it sees objects everywhere, so there is something to hide
+    checkpoints.save(eager, tmp_path / "eager.pt")
+    monkeypatch.setattr("keensight.detect.models.onnx_bytes", lambda _: b"not needed here")
+    settings = TrainSettings(
+        model=str(tmp_path / "eager.pt"), imgsz=96, batch=16, epochs=1, adversarial=kind, steps=2, ramp=0
+    )
+    settings, seen = settings.changed(adversarial_share=0.5, c=10), []
+
+    class Watched(PixelAdversary):
+        def __call__(self, model, batch, *rest):
+            pixels = super().__call__(model, batch, *rest)
+            seen.append((next(model.parameters()).clone(), (pixels != batch.pixels).flatten(1).any(dim=1)))
+            assert model.training
+            return pixels
+
+    train(data, tmp_path, settings, adversary=Watched(settings))
+    assert len(seen) == 2 and not torch.equal(seen[0][0], seen[1][0])
+    assert all(changed[:8].any() and not changed[8:].any() for _, changed in seen)
+
+
+def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, spawn):
+    flags = [data, "--scratch", "--imgsz", 64, "--batch", 8, "--epochs", 8, "--adversarial", "fast", "--device", "cpu"]
+    victim = spawn(*KEENSIGHT, "train", *flags, "--out", tmp_path / "a", "--checkpoint-seconds", 0)
+    while not (tmp_path / "a/log.jsonl").exists() or not log_of(tmp_path / "a"):
+        assert victim.poll() is None
+        time.sleep(0.05)
+    victim.kill()
+    victim.wait()
+    assert "lr is 0.001, not 0.5" in keensight("train", *flags, "--out", tmp_path / "a", "--lr", 0.5, status=1).stderr
+    assert "Resuming at step" in keensight("train", *flags, "--out", tmp_path / "a").stderr
+    keensight("train", *flags, "--out", tmp_path / "b")
+    resumed, unbroken = (checkpoints.load(tmp_path / name / "model.pt").state_dict() for name in "ab")
+    torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
+    assert [line["step"] for line in log_of(tmp_path / "a")] == [10, 20, 30, 32]
+
+
+def test_torchrun_with_two_processes_ends_on_its_time_budget(data, coco_pt, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-addr", "127.0.0.1"]
+    flags = ["--model", coco_pt, "--imgsz", 96, "--batch", 8, "--epochs", 10**6, "--minutes", 0.1, "--device", "cpu"]
+    flags += ["--adversarial", "fgsm", "--fixed-examples", "--adversarial-share", 0.25]
+    command = [*torchrun, "--master-port", port, "-m", "keensight", "train", data, "--out", tmp_path, *flags]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=240)
+    assert done.returncode == 0 and done.stdout.count("Wrote") == 1, done.stderr
+    lines = log_of(tmp_path)
+    assert lines[-1]["seconds"] >= 6 and lines[-1]["lr"] < 0.0005  # the schedule ran to its end
+    assert Detector(tmp_path / "model.onnx", warmup=()).info.names == ("disc", "slab")
