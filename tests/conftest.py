@@ -9,6 +9,7 @@ from keensight.detect import offline
 from keensight.detect.detector import Detector
 from keensight.detect.export import export
 from tests.support import assets
+from tests.support.datasets import street_photos
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -37,6 +38,11 @@ def coco_onnx(coco_pt, tmp_path_factory):
 @pytest.fixture(scope="session")
 def detector(coco_onnx):
     return Detector(coco_onnx)
+
+
+@pytest.fixture(scope="session")
+def street(tmp_path_factory, detector):
+    return street_photos(tmp_path_factory.mktemp("street"), detector)
 
 
 @pytest.fixture

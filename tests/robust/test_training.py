@@ -29,7 +29,6 @@ from keensight.robust.training.loss import Loss
 from keensight.robust.training.run import train
 from tests.support.assets import photo
 from tests.support.datasets import shapes
-from tests.support.models import lively_model
 from tests.support.programs import KEENSIGHT, keensight
 
 CPU = torch.device("cpu")
@@ -138,16 +137,10 @@ def test_an_oriented_model_learns_from_random_weights_and_publishes_its_angle(ba
 
 
 @pytest.mark.parametrize("kind", ["fgsm", "cw", "pgd", "fast"])
-def test_every_step_attacks_the_weights_of_that_step(kind, data, tmp_path, monkeypatch):
-    eager = lively_model("yolo11n", ["disc", "slab"])
-    for branch in eager.model[-1].cv3:
-        branch[-1].bias.data.zero_()  # it sees objects everywhere, so there is something to hide
-    checkpoints.save(eager, tmp_path / "eager.pt")
+def test_every_step_attacks_the_weights_of_that_step(kind, street, coco_pt, tmp_path, monkeypatch):
     monkeypatch.setattr("keensight.detect.models.onnx_bytes", lambda _: b"not needed here")
-    settings = TrainSettings(
-        model=str(tmp_path / "eager.pt"), imgsz=96, batch=16, epochs=1, adversarial=kind, steps=2, ramp=0
-    )
-    settings, seen = settings.changed(adversarial_share=0.5, c=10), []
+    settings = TrainSettings(model=str(coco_pt), imgsz=192, batch=4, epochs=2, mosaic=0, lr=1e-5)
+    settings, seen = settings.changed(adversarial=kind, adversarial_share=0.5, steps=3, ramp=0), []
 
     class Watched(PixelAdversary):
         def __call__(self, model, batch, *rest):
@@ -156,9 +149,9 @@ def test_every_step_attacks_the_weights_of_that_step(kind, data, tmp_path, monke
             assert model.training
             return pixels
 
-    train(data, tmp_path, settings, adversary=Watched(settings))
+    train(street, tmp_path, settings, adversary=Watched(settings))
     assert len(seen) == 2 and not torch.equal(seen[0][0], seen[1][0])
-    assert all(changed[:8].any() and not changed[8:].any() for _, changed in seen)
+    assert all(changed[:2].any() and not changed[2:].any() for _, changed in seen)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, spawn):

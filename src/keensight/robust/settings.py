@@ -68,7 +68,7 @@ class EvalSettings(CommonSettings):
     steps: int = Field(20, ge=1, le=10_000, description="Gradient steps of PGD, APGD and Carlini-Wagner.")
     queries: int = Field(300, ge=2, le=100_000, description="Queries for each image in the black-box Square attack.")
     patch_size: float = Field(0.3, gt=0, le=1, description="The patch's side, as a share of each object's.")
-    patch_steps: int = Field(200, ge=1, le=100_000, description="Batches on which the patch is optimised.")
+    patch_steps: int = Field(500, ge=1, le=100_000, description="Batches on which the patch is optimised.")
     batch: int = Field(4, ge=1, le=1024, description="Images attacked at once.")
     conf: float = Field(0.25, gt=0, lt=1, description="Score at which precision, recall and confusions are counted.")
     iou: float = Field(0.7, ge=0, le=1, description="Overlap above which the weaker of two boxes is dropped.")
