@@ -1,21 +1,31 @@
 """The detector on a recording: ros2 launch keensight replay.launch.py source:=flight_bag"""
 
-from launch.actions import OpaqueFunction, Shutdown
+from pathlib import Path
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, Shutdown
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
-
-from keensight.nodes import launching
-from keensight.nodes.settings import ReplaySettings
-from launch import LaunchContext, LaunchDescription
-
-
-def nodes(context: LaunchContext) -> list[Node]:
-    replay = launching.read_arguments(context, ReplaySettings).given()
-    return [
-        launching.detector(context, {"use_sim_time": True, "cameras": ()}, on_exit=Shutdown()),
-        launching.node(context, "replay", replay, on_exit=Shutdown()),
-    ]
+from launch_ros.parameter_descriptions import ParameterValue
 
 
 def generate_launch_description() -> LaunchDescription:
-    arguments = [*launching.arguments(ReplaySettings), *launching.detector_arguments()]
-    return LaunchDescription([*arguments, OpaqueFunction(function=nodes)])
+    arguments = [
+        DeclareLaunchArgument("source", description="A bag, a video, an image or a folder."),
+        DeclareLaunchArgument("topic", default_value="", description="The bag's image topic, where it has several."),
+        DeclareLaunchArgument("rate", default_value="1.0", description="Playback speed, as a multiple of real time."),
+        DeclareLaunchArgument("loop", default_value="false", description="true to start again at the end."),
+    ]
+    detector = IncludeLaunchDescription(
+        str(Path(__file__).with_name("camera.launch.py")), launch_arguments=[("use_sim_time", "true")]
+    )
+    replay = Node(
+        package="keensight",
+        executable="replay",
+        namespace=LaunchConfiguration("namespace"),
+        parameters=[{each.name: ParameterValue(LaunchConfiguration(each.name), value_type=str) for each in arguments}],
+        remappings=[("image", LaunchConfiguration("image"))],
+        output="screen",
+        on_exit=Shutdown(),
+    )
+    return LaunchDescription([*arguments, detector, replay])

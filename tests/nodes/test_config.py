@@ -1,3 +1,5 @@
+import ast
+
 import pytest
 
 from keensight.errors import SettingsError
@@ -37,3 +39,11 @@ def test_a_mistake_names_the_file_and_the_remedy(tmp_path, text, message):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(SettingsError, match=f"mine.yaml.*{message}"):
         read_config(str(tmp_path / "mine.yaml"))
+
+
+@pytest.mark.parametrize("name", ["camera", "replay"])
+def test_launch_files_need_only_what_the_systems_python_has(name):
+    tree = ast.parse((ROOT / f"launch/{name}.launch.py").read_text())
+    modules = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    modules += [alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names]
+    assert {module.partition(".")[0] for module in modules} == {"launch", "launch_ros", "pathlib"}

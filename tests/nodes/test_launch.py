@@ -27,7 +27,7 @@ def live(ros_domain, coco_onnx):
 
 @launch_pytest.fixture
 def replay(ros_domain, coco_onnx):
-    return description("replay", model=coco_onnx, source=PHOTOS, loop="true", classes="bus,tie")
+    return description("replay", model=coco_onnx, source=PHOTOS, loop="true", classes="bus,tie", conf=0.3)
 
 
 @pytest.mark.launch(fixture=live)
