@@ -3,27 +3,15 @@
 import numpy as np
 
 from benchmarks import common
-from keensight import Detections, Detector
+from keensight import Detector
 from keensight.io.datasets.layouts import open_dataset
 from keensight.robust.metrics import MAP_CONF, score
-from tests.support.assets import coco_checkpoint
 from tests.support.reference import pycocotools_map
-
-
-def ultralytics():
-    model = common.ultralytics_yolo(coco_checkpoint())
-    names = np.array(list(model.names.values()), object)
-
-    def detect(image):
-        boxes = model.predict(image, conf=MAP_CONF, device="cpu", verbose=False)[0].boxes.numpy()
-        return Detections(boxes.xyxy, boxes.conf, names[boxes.cls.astype(int)])
-
-    return detect
 
 
 def main():
     dataset = open_dataset(common.COCO, "val")
-    detectors = {"Ultralytics predict": ultralytics()}
+    detectors = {"Ultralytics predict": common.ultralytics_detector(MAP_CONF)}
     for backend in ("openvino", "onnxruntime"):
         for int8 in (False, True):
             detector = Detector(common.our_model(int8), conf=MAP_CONF, backend=backend, warmup=())

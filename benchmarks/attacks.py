@@ -62,7 +62,7 @@ def main():
         ),
     }
     seconds, answers = dict.fromkeys(attacks, 0.0), {name: [None] * IMAGES for name in attacks}
-    groups = list(letterboxed(dataset.samples, 640, 32, settings.batch, subject.device))
+    groups = list(letterboxed(dataset.samples, subject.fit, settings.batch, subject.device))
     for attack in attacks.values():  # imports and first-call costs
         attack(groups[0].batch[:1])
     for group in groups:

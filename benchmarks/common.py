@@ -5,10 +5,11 @@ import shutil
 from pathlib import Path
 
 import cv2
+import numpy as np
 import yaml
 from platformdirs import user_cache_path
 
-from keensight import open_source
+from keensight import Detections, open_source
 from keensight.detect import offline
 from keensight.detect.export import export
 from keensight.io.files import image_files
@@ -45,6 +46,17 @@ def ultralytics_yolo(path):
     from ultralytics import YOLO
 
     return YOLO(path, task="detect")
+
+
+def ultralytics_detector(conf):
+    model = ultralytics_yolo(coco_checkpoint())
+    names = np.array(list(model.names.values()), object)
+
+    def detect(image):
+        boxes = model.predict(image, conf=conf, device="cpu", verbose=False)[0].boxes.numpy()
+        return Detections(boxes.xyxy, boxes.conf, names[boxes.cls.astype(int)])
+
+    return detect
 
 
 def calibration_images():

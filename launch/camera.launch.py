@@ -5,10 +5,11 @@
 
 from pathlib import Path
 
-from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import LaunchContext, LaunchDescription
 
 PRESETS = Path(__file__).parents[1] / "config"
 SHORTCUTS = ("model", "imgsz", "conf", "classes", "tile", "backend", "cameras")

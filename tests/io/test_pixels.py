@@ -80,6 +80,10 @@ def test_agrees_with_cv_bridge(encoding):
     cv_bridge = pytest.importorskip("cv_bridge")
     from sensor_msgs.msg import Image
 
+    try:
+        cv_bridge.CvBridge().encoding_to_cvtype2(encoding)
+    except cv_bridge.CvBridgeError:
+        pytest.skip(f"this cv_bridge does not know {encoding}")
     shape = COLOUR_IMAGES[encoding].shape if encoding in COLOUR_IMAGES else (8, 12)
     array = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     message = Image(height=8, width=12, encoding=encoding, step=array[0].size, data=array.tobytes())

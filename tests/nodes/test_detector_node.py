@@ -192,6 +192,14 @@ def test_a_failed_model_is_diagnosed_by_the_node_and_ends_the_command(spawn, pro
     assert "is damaged" in keensight("run", "detector", "--model", tmp_path / "broken.onnx", status=1).stderr
 
 
+def test_ros_arguments_win_over_the_preset_and_any_path_arrives_whole(spawn, probe, coco_onnx, tmp_path):
+    model = tmp_path / 'modèle: "1", #2.onnx'
+    model.symlink_to(coco_onnx)
+    spawn(*KEENSIGHT, "run", "detector", "--model", model, "--ros-args", "-p", "conf:=0.5")
+    values = probe.call("/detector/get_parameters", GetParameters, names=["conf", "model"]).values
+    assert (values[0].double_value, values[1].string_value) == (0.5, str(model))
+
+
 def test_a_misspelt_parameter_is_refused(ros_domain):
     assert "Did you mean 'conf'" in keensight("run", "detector", "--ros-args", "-p", "confi:=0.5", status=1).stderr
 

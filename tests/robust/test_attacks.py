@@ -27,7 +27,9 @@ def evaluation(street, coco_pt):
 
 @pytest.fixture(scope="module")
 def batch(evaluation):
-    return next(letterboxed(evaluation.dataset.samples, 320, 32, 4, evaluation.subjects[0].device)).batch
+    return next(
+        letterboxed(evaluation.dataset.samples, evaluation.subjects[0].fit, 4, evaluation.subjects[0].device)
+    ).batch
 
 
 def test_the_attacked_network_is_the_model(coco_pt, batch):

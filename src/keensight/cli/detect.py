@@ -2,6 +2,8 @@
 
 import argparse
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tqdm import tqdm
@@ -25,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     settings = read_flags(options, StreamSettings).changed(warmup=())
     source = open_source(options.source, options.topic)
-    with Results(options.out, source, read_flags(options, OutputSettings), "image to boxes") as results:
+    with announced(Results(options.out, source, read_flags(options, OutputSettings), "image to boxes")) as results:
         detector = load_detector(settings)
         results.model = detector.description
         stream = Stream(detector, settings)
@@ -33,9 +35,15 @@ def run(options: argparse.Namespace) -> None:
             start = time.perf_counter()
             found = stream(frame)
             results.add(frame, found, time.perf_counter() - start)
-    announce(results)
 
 
-def announce(results: Results) -> None:
-    print(f"{results.summary.boxes} detections in {results.summary.frames} frames.")
-    print(f"Report: {readable(results.report.absolute())}")
+@contextmanager
+def announced(results: Results) -> Iterator[Results]:
+    """Say where the results are, even if the run ends early."""
+    try:
+        with results:
+            yield results
+    finally:
+        if results.summary.frames:
+            print(f"{results.summary.boxes} detections in {results.summary.frames} frames.")
+            print(f"Report: {readable(results.report.absolute())}")

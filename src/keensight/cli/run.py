@@ -36,7 +36,7 @@ def run(options: argparse.Namespace) -> None:
         run_nodes(parameters, replay, **ros)
         return
     # Imported here, so that a live run starts without the video and report libraries.
-    from keensight.cli.detect import announce
+    from keensight.cli.detect import announced
     from keensight.io.sources import open_source
     from keensight.report.results import OutputSettings, Results
 
@@ -44,6 +44,6 @@ def run(options: argparse.Namespace) -> None:
     if not options.out:
         run_nodes(parameters, replay, source, **ros)
         return
-    with Results(options.out, source, read_flags(options, OutputSettings), "publish to detections") as results:
+    outputs = read_flags(options, OutputSettings)
+    with announced(Results(options.out, source, outputs, "publish to detections")) as results:
         run_nodes(parameters, replay, source, results, **ros)
-    announce(results)

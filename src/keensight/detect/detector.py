@@ -45,9 +45,10 @@ class Detector:
                 if name == names[-1]:
                     raise
                 log.warning("Passing over %s: %s", name, error)
+        self.imgsz, self.letterbox = self._network.imgsz, self._network.letterbox
         self.description = (
             f"{path.name} ({len(self.info.names)} classes, {'int8' if self.info.int8 else 'float'}, "
-            f"{self._network.imgsz} px) with {backend.description}"
+            f"{self.imgsz} px) with {backend.description}"
         )
         log.info("Loaded %s.", self.description)
 

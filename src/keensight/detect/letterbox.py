@@ -1,5 +1,6 @@
 """Fitting an image into the network's input, and boxes back into the image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import cv2
@@ -59,6 +60,10 @@ class Letterbox:
         if found.angles is None:  # clipping an oriented box before it is turned would move it
             boxes = boxes.clip(0, np.array([width, height] * 2, np.float32))
         return replace(found, boxes=boxes)[np.flatnonzero((boxes[:, 2:] > boxes[:, :2]).all(axis=1))]
+
+
+Fit = Callable[[Shape], Letterbox]
+"""How a model takes an image of a given shape."""
 
 
 def _scale(shape: Shape, factor: float) -> Shape:

@@ -39,7 +39,7 @@ def suppress(found: Detections, threshold: float, limit: int) -> Detections:
     for label in dict.fromkeys(found.labels.tolist()):
         rows = np.flatnonzero(found.labels == label)
         if len(rows) > 1:
-            rows = rows[_survivors(found[rows], threshold)]
+            rows = rows[_survivors(found[rows], threshold, limit)]
         kept.append(rows)
     return best(found[np.concatenate(kept)], limit)
 
@@ -48,10 +48,21 @@ def best(found: Detections, limit: int) -> Detections:
     return found[np.argsort(-found.scores, kind="stable")[:limit]]
 
 
-def _survivors(found: Detections, threshold: float) -> Array:
-    scores = found.scores.tolist()
+def _survivors(found: Detections, threshold: float, limit: int) -> Array:
     if found.angles is None:
         rectangles = np.concatenate([found.boxes[:, :2], found.sizes], axis=1).tolist()
-        return np.asarray(cv2.dnn.NMSBoxes(rectangles, scores, 0, threshold), int)
+        return np.asarray(cv2.dnn.NMSBoxes(rectangles, found.scores.tolist(), 0, threshold), int)
+    # OpenCV's own version intersects every pair, which takes seconds in a harbour. This tries only neighbours.
     turned = list(zip(found.centres.tolist(), found.sizes.tolist(), np.degrees(found.angles).tolist(), strict=True))
-    return np.asarray(cv2.dnn.NMSBoxesRotated(turned, scores, 0, threshold), int)
+    bounds, sizes, alive = found.upright().boxes, areas(found), np.ones(len(found), bool)
+    kept: list[int] = []
+    for row in np.argsort(-found.scores, kind="stable").tolist():
+        if alive[row] and len(kept) < limit:
+            kept.append(row)
+            alive[row] = False
+            room = (np.minimum(bounds[:, 2:], bounds[row, 2:]) - np.maximum(bounds[:, :2], bounds[row, :2])).clip(0)
+            needed = threshold / (1 + threshold) * (sizes + sizes[row])  # the shared area at which IoU is reached
+            for other in np.flatnonzero(alive & (room[:, 0] * room[:, 1] > needed)):
+                corners = cv2.rotatedRectangleIntersection(turned[row], turned[other])[1]
+                alive[other] = corners is None or cv2.contourArea(corners) <= needed[other]
+    return np.array(kept, int)

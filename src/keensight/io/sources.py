@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -110,7 +111,7 @@ class VideoSource(Source):
             stream = container.streams.video[0]
             stream.thread_type = "AUTO"
             interval = 1 / (stream.average_rate or 25)
-            for packet in container.demux(stream):
+            for packet in self._until_damage(container.demux(stream)):
                 packets += packet.size > 0
                 try:
                     pictures = packet.decode()
@@ -129,6 +130,12 @@ class VideoSource(Source):
                     yield Frame(image, stamp, source=name, play_time=stamp)
         if self.length and packets < self.length:
             self._warn(f"{name} is cut short (truncated): it lists {self.length} frames and holds {count}.")
+
+    def _until_damage(self, packets: Iterator[Any]) -> Iterator[Any]:
+        try:
+            yield from packets
+        except av.FFmpegError as error:
+            self._warn(f"{self.path} is damaged or cut short ({error.strerror}). The frames after that are missing.")
 
 
 class BagSource(Source):

@@ -103,6 +103,7 @@ class DetectorNode(LifecycleNode):
         elif not self._cameras:
             step = "activate" if self.detector else "configure"
             message.status.append(self._status("model", Level.WARN, f"Not active: waiting for '{step}'.", {}))
+        self._follow_publishers()
         for camera in self._cameras:
             link = camera.input.link
             level, text = camera.health.status(link, [] if link.publishers else image_topics(self))

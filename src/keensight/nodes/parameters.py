@@ -1,5 +1,6 @@
 """Settings as ROS parameters."""
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any, Generic
 
@@ -18,8 +19,17 @@ def overrides(values: Mapping[str, Any]) -> list[Parameter]:
         if isinstance(value, tuple)
         else Parameter(name, value=value)
         for name, value in values.items()
-        if not isinstance(value, dict)
     ]
+
+
+def as_arguments(values: Mapping[str, Any]) -> list[str]:
+    """As --ros-args. Values go as text for the settings to parse: ROS guesses types and has no empty list."""
+    arguments = ["--ros-args"]
+    for name, value in values.items():
+        if not isinstance(value, dict):
+            text = ",".join(value) if isinstance(value, tuple) else str(value)
+            arguments += ["-p", f"{name}:={json.dumps(value if is_ros_own(name) else text, ensure_ascii=False)}"]
+    return arguments
 
 
 class Parameters(Generic[S]):

@@ -9,7 +9,7 @@ from keensight.errors import ModelError, SettingsError
 from keensight.nodes import dds
 from keensight.nodes.camera import camera_topic
 from keensight.nodes.detector import DetectorNode
-from keensight.nodes.parameters import overrides
+from keensight.nodes.parameters import as_arguments, overrides
 from keensight.nodes.session import Session
 from keensight.nodes.settings import ReplaySettings, is_ros_name
 
@@ -44,9 +44,9 @@ def run_nodes(
     network = network or dds.wants_network(os.environ)
     log.info("DDS is open to the network." if network else "DDS stays on this machine (--network opens it).")
 
-    with Session(ros_arguments, network=network) as session:
-        values = {**parameters, "use_sim_time": True} if source else parameters
-        detector = session.add(DetectorNode(parameter_overrides=overrides(values), cli_args=remaps))
+    values = {**parameters, "use_sim_time": True} if source else parameters
+    with Session([*as_arguments(values), *ros_arguments], network=network) as session:  # the later argument wins
+        detector = session.add(DetectorNode(cli_args=remaps))
         if detector.failure:
             raise ModelError(detector.failure)
         if not source:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from keensight.detect.letterbox import Letterbox
+from keensight.detect.letterbox import Fit, Letterbox
 from keensight.detections import Detections
 from keensight.frame import Image
 from keensight.io.datasets.dataset import Sample
@@ -54,11 +54,9 @@ class Letterboxed:
         return [array[letterbox.window] for array, letterbox in zip(arrays, self.letterboxes, strict=True)]
 
 
-def letterboxed(
-    samples: Sequence[Sample], imgsz: int, stride: int, size: int, device: torch.device
-) -> Iterator[Letterboxed]:
+def letterboxed(samples: Sequence[Sample], fit: Fit, size: int, device: torch.device) -> Iterator[Letterboxed]:
     """Batches of up to `size` samples that share an input shape."""
-    boxes = [Letterbox.rectangular(sample.size[::-1], imgsz, stride) for sample in samples]
+    boxes = [fit(sample.size[::-1]) for sample in samples]
     order = sorted(range(len(samples)), key=lambda index: boxes[index].shape)
     for shape, members in groupby(order, key=lambda index: boxes[index].shape):
         group = list(members)

@@ -71,10 +71,8 @@ class Evaluation:
         for name, (file, detector) in detectors.items():
             classes = {own: theirs for own, theirs in tables[name].items() if theirs in scored}
             detector.adjust(classes=tuple(classes), max_detections=most)
-            imgsz = settings.imgsz or detector.info.imgsz
-            self.subjects.append(
-                Subject(name, file, detector, detector.info, imgsz, classes, oriented, settings.iou, device)
-            )
+            about = detector.info, detector.imgsz, detector.letterbox
+            self.subjects.append(Subject(name, file, detector, *about, classes, oriented, settings.iou, device))
         self.trials = plan(settings)
         if self.subjects[0].info.int8 and any(trial.attack != "noise" for trial in self.trials):
             raise SettingsError(
@@ -128,7 +126,7 @@ class Evaluation:
         examples, largest, lengths = {}, 0.0, []
         title = f"{target.name}, {'clean' if trial == CLEAN else trial.label}"
         with tqdm(total=len(samples), desc=title, unit="image", leave=False, mininterval=1) as progress:
-            for group in letterboxed(samples, target.imgsz, target.info.stride, settings.batch, target.device):
+            for group in letterboxed(samples, target.fit, settings.batch, target.device):
                 pixels = attack(group.batch, seeded(target.device, settings.seed, trial.key, group.indices[0]))
                 change = (pixels - group.batch.pixels) / 255
                 largest = max(largest, float(change.abs().max()))

@@ -1,6 +1,5 @@
 """A model under evaluation: deployed for scoring, and in torch for the attacks."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ import torch
 from keensight.detect import checkpoints, models
 from keensight.detect.detector import Detector
 from keensight.detect.info import ModelInfo
+from keensight.detect.letterbox import Fit
 from keensight.detect.overlap import suppress
 from keensight.detections import Detections
 from keensight.errors import SettingsError
@@ -20,8 +20,6 @@ from keensight.robust.attacks.victim import Victim
 from keensight.robust.classes import ClassMap, relabel
 from keensight.robust.compute import fast_dtype
 from keensight.robust.metrics import MAP_CONF
-
-log = logging.getLogger(__name__)
 
 
 class Detects(Protocol):
@@ -35,6 +33,7 @@ class Subject:
     detector: Detects
     info: ModelInfo
     imgsz: int
+    fit: Fit
     classes: dict[str, str]
     """The data's name for each of the model's classes that is scored."""
     oriented: bool

@@ -1,6 +1,5 @@
 """One attack at one budget, ready to run on a model."""
 
-import itertools
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -76,7 +75,7 @@ def arm(trial: Trial, subject: Subject, settings: EvalSettings, practice: Datase
 def _endless(dataset: Dataset, subject: Subject, settings: EvalSettings) -> Iterator[Batch]:
     samples = [sample for sample in dataset.samples if sample.objects]
     random = np.random.default_rng(settings.seed)
-    for _ in itertools.count():
+    while True:
         chosen = [samples[index] for index in random.permutation(len(samples))[: 8 * settings.batch]]
-        for group in letterboxed(chosen, subject.imgsz, subject.info.stride, settings.batch, subject.device):
+        for group in letterboxed(chosen, subject.fit, settings.batch, subject.device):
             yield group.batch

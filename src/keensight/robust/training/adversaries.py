@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from torch import Generator, Tensor
 from tqdm import tqdm
 
 from keensight.detect.checkpoints import Yolo
+from keensight.detect.letterbox import Letterbox
 from keensight.io.datasets.dataset import Sample
 from keensight.io.files import write_atomically
 from keensight.robust.attacks import bounded
@@ -87,7 +89,8 @@ def fixed_examples(
     share = settings.adversarial_share
     chosen = [index for index in range(len(samples)) if int((index + 1) * share) > int(index * share)]
     result, victim, adversary = list(samples), _victim(model, device), PixelAdversary(settings)
-    groups = letterboxed([samples[index] for index in chosen], model.imgsz, max(victim.strides), _CPU_CHUNK, device)
+    fit = partial(Letterbox.rectangular, long_side=model.imgsz, stride=max(victim.strides))
+    groups = letterboxed([samples[index] for index in chosen], fit, _CPU_CHUNK, device)
     for group in tqdm(groups, "fixed examples", -(-len(chosen) // _CPU_CHUNK), unit="batch", mininterval=1):
         indices = [chosen[index] for index in group.indices]
         paths = [folder / f"{index}.png" for index in indices]
