@@ -27,11 +27,7 @@ def toolbox_pgd(model, batch):
 
     numbers = {name: number for number, name in model.names.items()}
     targets = [
-        {
-            "boxes": found.boxes.copy(),
-            "labels": np.array([numbers[label] for label in found.labels]),
-            "scores": found.scores,
-        }
+        {"boxes": torch.tensor(found.boxes), "labels": torch.tensor([numbers[label] for label in found.labels])}
         for found in batch.objects
     ]
     estimator = PyTorchYolo(
@@ -53,6 +49,8 @@ def main():
     settings = EvalSettings(model=(str(coco_checkpoint()),), limit=IMAGES, device="cpu")
     evaluation = Evaluation(common.COCO, settings)
     subject, dataset, model = evaluation.subjects[0], evaluation.dataset, checkpoints.load(coco_checkpoint())
+    # The toolbox expects the loss's parts as a list, which Ultralytics has since made a dictionary.
+    model.loss = lambda items, loss=model.loss: (lambda total, parts: (total, list(parts.values())))(*loss(items))
     attacks = {
         "None": lambda batch: batch.pixels,
         "Adversarial Robustness Toolbox": lambda batch: toolbox_pgd(model, batch),

@@ -111,7 +111,7 @@ def upright_size(file: BinaryIO) -> tuple[int, int]:
     """A photo's width and height, from its header alone."""
     header = _read_header(file)
     # Asking a PNG for its EXIF would decode all of it.
-    turned = ("exif" in header.info or header.format == "TIFF") and header.getexif().get(_ORIENTATION, 1) > 4
+    turned = "exif" in header.info and header.getexif().get(_ORIENTATION, 1) > 4
     return header.size[::-1] if turned else header.size
 
 
