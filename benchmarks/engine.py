@@ -1,9 +1,10 @@
-"""Image to boxes, from Python: python -m benchmarks.engine
+"""Image to boxes, from Python: python -m benchmarks.engine [VGA] [1080p] [4K]
 
 Each contestant has a process of its own, since Ultralytics changes thread settings. They take turns.
 """
 
 import multiprocessing
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -53,7 +54,8 @@ def one_round(name, size):
 def main():
     print(common.machine())
     medians = {}
-    for label, size in common.SIZES.items():
+    for label in sys.argv[1:] or common.SIZES:
+        size = common.SIZES[label]
         with ExitStack() as stack:
             context = multiprocessing.get_context("spawn")
             pools = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in CONTESTANTS}

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -25,6 +26,7 @@ from keensight.robust.settings import EvalSettings, TrainSettings
 from keensight.robust.training import start
 from keensight.robust.training.adversaries import PixelAdversary
 from keensight.robust.training.augment import Augmenter
+from keensight.robust.training.learner import Learner
 from keensight.robust.training.loss import Loss
 from keensight.robust.training.run import train
 from tests.support.assets import photo
@@ -182,3 +184,14 @@ def test_torchrun_with_two_processes_ends_on_its_time_budget(data, coco_pt, tmp_
     lines = log_of(tmp_path)
     assert lines[-1]["seconds"] >= 6 and lines[-1]["lr"] < 0.0005  # the schedule ran to its end
     assert Detector(tmp_path / "model.onnx", warmup=()).info.names == ("disc", "slab")
+
+
+@pytest.mark.parametrize("architecture", ["yolov8n", "yolo26n"])
+@pytest.mark.parametrize("kind", ["fast", "cw"])
+def test_other_heads_and_empty_batches_take_a_step(architecture, kind, data):
+    settings = TrainSettings(adversarial=kind, steps=1)
+    batch = Augmenter(open_dataset(data, "train").samples, settings, 64, 32).batch(0, range(2), CPU)
+    learner = Learner(checkpoints.create(architecture, ["disc", "slab"], 64), settings, CPU)
+    for each in (batch, replace(batch, objects=[found[:0] for found in batch.objects])):
+        pixels = PixelAdversary(settings)(learner.model, each, 1, torch.Generator())
+        assert 0 < learner.step(each.showing(pixels), 0.5)["cls_loss"] < math.inf

@@ -54,15 +54,18 @@ class Branch:
         around = _neighbours(height, width)
         # Candidates come in clusters, so most of the cells around them are shared.
         wanted = around[cells]
-        needed, places = np.unique(wanted, return_inverse=True)
+        places = np.zeros(len(around) + 1, np.intp)  # the extra place, -1, is the padding's
+        places[wanted] = 1
+        needed = places[:-1].nonzero()[0]
+        places[needed], places[-1] = np.arange(len(needed)), len(needed)
         under = around[needed]
-        patches = features.take(under, axis=0).astype(np.float32, copy=False)
-        if self.zero:
-            patches -= self.zero
-        patches[under < 0] = 0
+        patches = features.take(under, axis=0)
+        patches[under < 0] = self.zero
+        if patches.dtype != np.float32:
+            patches = np.subtract(patches, self.zero, dtype=np.float32)
         hidden = first(patches)
-        hidden[needed < 0] = 0
-        return last(second(hidden.take(places.reshape(wanted.shape), axis=0)))
+        padded = np.concatenate([hidden, np.zeros_like(hidden[:1])])
+        return last(second(padded.take(places[wanted], axis=0)))
 
 
 @lru_cache(maxsize=64)

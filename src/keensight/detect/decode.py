@@ -11,43 +11,55 @@ from keensight.errors import ModelError
 
 MAX_CANDIDATES = 10_000
 """For each level. It bounds the time that a threshold near zero can cost."""
+_FILTERED = np.array(None)
 
 
-def decode_level(
-    outputs: Sequence[Array], level: int, branches: Sequence[Branch], stride: int, conf: float, names: Array
-) -> Detections | None:
-    """One level's candidates in input pixels. `names` holds None for each class that is filtered out."""
-    _, _, width, class_count = outputs[level].shape
-    logits = outputs[level].reshape(-1, class_count)
-    # Negated so that NaN counts as a hit and is noticed, where it would otherwise read as an empty scene.
-    hits = np.flatnonzero(~(logits <= _logit(conf))) // class_count
-    if not len(hits):
-        return None
-    cells = hits[np.diff(hits, prepend=-1) > 0]
-    rows = logits[cells]
-    classes, best = rows.argmax(axis=1), rows.max(axis=1)
-    if not np.isfinite(best).all():
-        raise ModelError("The model gives values that are not numbers. Export it again, or try another --backend.")
-    keep = np.flatnonzero(np.not_equal(names[classes], np.array(None)))
-    if not len(keep):
-        return None
-    if len(keep) > MAX_CANDIDATES:
-        keep = keep[np.argpartition(-best[keep], MAX_CANDIDATES)[:MAX_CANDIDATES]]
-    cells = cells[keep]
+def decode(
+    outputs: Sequence[Array], levels: Sequence[Sequence[Branch]], input_height: int, conf: float, names: Array
+) -> Detections:
+    """Every candidate, in input pixels. `names` holds None for each class that is filtered out."""
+    threshold, oriented = _logit(conf), len(levels[0]) > 1
+    parts = []
+    for level, branches in enumerate(levels):
+        _, height, width, class_count = outputs[level].shape
+        logits = outputs[level].reshape(-1, class_count)
+        cells = _candidates(logits, threshold, names)
+        if len(cells):
+            places = np.empty((len(cells), 3), np.float32)
+            places[:, 1], places[:, 0] = np.divmod(cells, width)
+            places[:, 2] = input_height // height
+            parts.append([places, logits[cells], *(branch.at(outputs, cells) for branch in branches)])
+    if not parts:
+        return Detections(angles=np.empty(0, np.float32) if oriented else None)
 
-    bins = branches[0].at(outputs, cells).reshape(len(cells), 4, -1)
-    distances = _expected_bin(bins)
-    shift, size = (distances[:, 2:] - distances[:, :2]) / 2, distances[:, 2:] + distances[:, :2]
+    places, logits, bins, *turns = map(np.concatenate, zip(*parts, strict=True))
+    distances = _expected_bin(bins.reshape(len(bins), 4, -1))
+    shift, half = (distances[:, 2:] - distances[:, :2]) / 2, (distances[:, 2:] + distances[:, :2]) / 2
     angles = None
-    if len(branches) > 1:
-        angles = branches[1].at(outputs, cells)[:, 0]
-        if bins.shape[2] > 1:  # heads without bins (YOLO26) give radians directly
+    if oriented:
+        angles = turns[0][:, 0]
+        if bins.shape[1] > 4:  # heads without bins (YOLO26) give radians directly
             angles = (_sigmoid(angles) - 0.25) * np.float32(math.pi)
         cos, sin = np.cos(angles), np.sin(angles)
         shift = np.stack([shift[:, 0] * cos - shift[:, 1] * sin, shift[:, 0] * sin + shift[:, 1] * cos], axis=1)
-    centres = np.stack([cells % width, cells // width], axis=1).astype(np.float32) + 0.5 + shift
-    boxes = np.concatenate([centres - size / 2, centres + size / 2], axis=1) * stride
-    return Detections(boxes, _sigmoid(best[keep]), names[classes[keep]], angles)
+    centres = places[:, :2] + 0.5 + shift
+    boxes = np.concatenate([centres - half, centres + half], axis=1) * places[:, 2:]
+    return Detections(boxes, _sigmoid(logits.max(axis=1)), names[logits.argmax(axis=1)], angles)
+
+
+def _candidates(logits: Array, threshold: float, names: Array) -> Array:
+    """The cells whose best class is wanted and above the threshold."""
+    # NaN would read as an empty scene. Convolutions spread it, so a sample of the cells is enough to see it.
+    if not np.isfinite(logits[:: 1 + len(logits) // 32]).all():
+        raise ModelError("The model gives values that are not numbers. Export it again, or try another --backend.")
+    hit = np.zeros(len(logits), bool)
+    hit[(logits > threshold).ravel().nonzero()[0] // logits.shape[1]] = True
+    cells = hit.nonzero()[0]
+    if len(cells):
+        cells = cells[np.not_equal(names[logits[cells].argmax(axis=1)], _FILTERED)]
+    if len(cells) > MAX_CANDIDATES:
+        cells = cells[np.argpartition(-logits[cells].max(axis=1), MAX_CANDIDATES)[:MAX_CANDIDATES]]
+    return cells
 
 
 def _expected_bin(bins: Array) -> Array:

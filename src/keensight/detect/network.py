@@ -5,12 +5,11 @@ import logging
 from functools import lru_cache, partial
 from pathlib import Path
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from keensight.detect import trunk
 from keensight.detect.backends import Backend, Session
-from keensight.detect.decode import decode_level
+from keensight.detect.decode import decode
 from keensight.detect.graph import Graph
 from keensight.detect.info import Shape
 from keensight.detect.letterbox import Letterbox
@@ -62,14 +61,9 @@ class Network:
                 f"{self.backend.description} cannot run {self._graph.name}: {reason} "
                 "Export the model again, or try another --backend."
             ) from error
-        parts = [Detections(angles=np.empty(0, np.float32) if self._graph.info.oriented else None)]
         # BLAS threads spin after these small products, and would steal a core from the next frame.
         with self._blas.limit(limits=1):
-            for level, branches in enumerate(self._levels):
-                stride = letterbox.shape[0] // outputs[level].shape[1]
-                if part := decode_level(outputs, level, branches, stride, conf, names):
-                    parts.append(part)
-        return Detections.join(parts), letterbox
+            return decode(outputs, self._levels, letterbox.shape[0], conf, names), letterbox
 
     def _compile(self, shape: Shape) -> Session:
         log.debug("Preparing %s for an input of %d×%d.", self._graph.name, shape[1], shape[0])

@@ -1,5 +1,7 @@
 """How much boxes overlap, and the removal of duplicates."""
 
+from collections import defaultdict
+
 import cv2
 import numpy as np
 
@@ -35,23 +37,26 @@ def same_label(first: Detections, second: Detections) -> Array:
 
 def suppress(found: Detections, threshold: float, limit: int) -> Detections:
     """Non-maximum suppression within each class. The `limit` best survivors come out, best first."""
-    kept = [np.empty(0, int)]
-    for label in dict.fromkeys(found.labels.tolist()):
-        rows = np.flatnonzero(found.labels == label)
-        if len(rows) > 1:
-            rows = rows[_survivors(found[rows], threshold, limit)]
-        kept.append(rows)
-    return best(found[np.concatenate(kept)], limit)
+    classes: dict[str, list[int]] = defaultdict(list)
+    for row, label in enumerate(found.labels.tolist()):
+        classes[label].append(row)
+    rectangles, scores = np.concatenate([found.boxes[:, :2], found.sizes], axis=1).tolist(), found.scores.tolist()
+    kept: list[int] = []
+    for rows in classes.values():
+        if found.angles is None:
+            survivors = cv2.dnn.NMSBoxes([rectangles[i] for i in rows], [scores[i] for i in rows], 0, threshold)
+        else:
+            survivors = _oriented_survivors(found[rows], threshold, limit)
+        kept += [rows[survivor] for survivor in survivors]
+    return found[np.array(sorted(kept, key=lambda row: -scores[row])[:limit], int)]
 
 
 def best(found: Detections, limit: int) -> Detections:
     return found[np.argsort(-found.scores, kind="stable")[:limit]]
 
 
-def _survivors(found: Detections, threshold: float, limit: int) -> Array:
-    if found.angles is None:
-        rectangles = np.concatenate([found.boxes[:, :2], found.sizes], axis=1).tolist()
-        return np.asarray(cv2.dnn.NMSBoxes(rectangles, found.scores.tolist(), 0, threshold), int)
+def _oriented_survivors(found: Detections, threshold: float, limit: int) -> list[int]:
+    assert found.angles is not None
     # OpenCV's own version intersects every pair, which takes seconds in a harbour. This tries only neighbours.
     turned = list(zip(found.centres.tolist(), found.sizes.tolist(), np.degrees(found.angles).tolist(), strict=True))
     bounds, sizes, alive = found.upright().boxes, areas(found), np.ones(len(found), bool)
@@ -65,4 +70,4 @@ def _survivors(found: Detections, threshold: float, limit: int) -> Array:
             for other in np.flatnonzero(alive & (room[:, 0] * room[:, 1] > needed)):
                 corners = cv2.rotatedRectangleIntersection(turned[row], turned[other])[1]
                 alive[other] = corners is None or cv2.contourArea(corners) <= needed[other]
-    return np.array(kept, int)
+    return kept
