@@ -35,6 +35,11 @@ def test_the_users_own_dds_set_up_is_kept_and_still_stays_local(own):
     assert dds.variables(own, network=True) == {}
 
 
+def test_an_exported_local_profile_is_a_request_to_stay_local():
+    environment = {dds.PROFILE_VARIABLE: str(dds.profile(network=False)), RANGE: "SYSTEM_DEFAULT"}
+    assert dds.wants_localhost(environment) and not dds.wants_network(environment)
+
+
 # A camera with ROS's default settings. It says whether its 1080p frames were answered.
 CAMERA = """
 import sys

@@ -2,11 +2,10 @@
 
 import argparse
 import sys
-from pathlib import Path
 from typing import Any
 
 from keensight.cli.flags import add_flags
-from keensight.cli.recipes import add_preset, read_settings
+from keensight.cli.recipes import add_job_arguments, read_settings
 from keensight.errors import require_extra
 from keensight.io.files import readable, refuse_existing
 from keensight.robust.settings import EvalSettings
@@ -15,10 +14,7 @@ GATE_FAILED = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", type=Path, metavar="DATASET", help="A VisDrone, DOTA, YOLO, COCO or VOC data set.")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="Folder for the results.")
-    parser.add_argument("--overwrite", action="store_true", help="Replace results that are already in DIR.")
-    add_preset(parser)
+    add_job_arguments(parser, "Folder for the results.")
     add_flags(parser, EvalSettings, "evaluation")
 
 

@@ -21,7 +21,7 @@ def add_flags(parser: argparse.ArgumentParser, kind: type[Settings], title: str,
             options |= {"nargs": "+", "action": "extend"}
         elif get_origin(field.annotation) is Literal:
             options["choices"] = get_args(field.annotation)
-        elif isinstance(field.json_schema_extra, dict) and (bare := field.json_schema_extra.get("bare_flag")):
+        if isinstance(field.json_schema_extra, dict) and (bare := field.json_schema_extra.get("bare_flag")):
             options |= {"nargs": "?", "const": bare}
             text += f" Without a value: {bare}."
         flag = f"--{name.replace('_', '-')}"

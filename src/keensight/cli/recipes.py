@@ -1,6 +1,7 @@
-"""`--preset`: settings for `train` and `eval` from a YAML file."""
+"""What `train` and `eval` share: their arguments, and settings from a `--preset` file."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from keensight.cli.flags import flag_values
@@ -11,7 +12,10 @@ from keensight.settings import S
 _SECTIONS = ("train", "eval")
 
 
-def add_preset(parser: argparse.ArgumentParser) -> None:
+def add_job_arguments(parser: argparse.ArgumentParser, out_help: str) -> None:
+    parser.add_argument("dataset", type=Path, metavar="DATASET", help="A VisDrone, DOTA, YOLO, COCO or VOC data set.")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help=out_help)
+    parser.add_argument("--overwrite", action="store_true", help="Replace the results that are in DIR.")
     parser.add_argument("--preset", metavar="NAME|FILE.yaml", help="Settings to start from, such as visdrone-study.")
 
 

@@ -2,20 +2,16 @@
 
 import argparse
 import shlex
-from pathlib import Path
 
 from keensight.cli.flags import add_flags
-from keensight.cli.recipes import add_preset, read_settings
+from keensight.cli.recipes import add_job_arguments, read_settings
 from keensight.errors import require_extra
 from keensight.io.files import readable
 from keensight.robust.settings import TrainSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", type=Path, metavar="DATASET", help="A VisDrone, DOTA, YOLO, COCO or VOC data set.")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="An unfinished run in it is resumed.")
-    parser.add_argument("--overwrite", action="store_true", help="Discard the run that is in DIR.")
-    add_preset(parser)
+    add_job_arguments(parser, "Folder for the run. An unfinished run in it is resumed.")
     add_flags(parser, TrainSettings, "training")
 
 

@@ -35,7 +35,8 @@ def wants_network(environment: Mapping[str, str]) -> bool:
 
 
 def wants_localhost(environment: Mapping[str, str]) -> bool:
-    return environment.get(_RANGE) == "LOCALHOST" or environment.get("ROS_LOCALHOST_ONLY") == "1"
+    by_variable = environment.get(_RANGE) == "LOCALHOST" or environment.get("ROS_LOCALHOST_ONLY") == "1"
+    return by_variable or _is_local_profile(environment.get(PROFILE_VARIABLE))
 
 
 def variables(environment: Mapping[str, str], *, network: bool) -> dict[str, str]:

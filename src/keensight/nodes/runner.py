@@ -40,7 +40,10 @@ def run_nodes(
             raise SettingsError(f"'{replay.topic}' is not a ROS topic name. Give one such as /camera/image_raw.")
         remaps = ["--ros-args", "-r", f"{image}:={replay.topic}"]
     if network and dds.wants_localhost(os.environ):
-        raise SettingsError("--network contradicts ROS_AUTOMATIC_DISCOVERY_RANGE or ROS_LOCALHOST_ONLY. Unset it.")
+        raise SettingsError(
+            f"--network contradicts ROS_AUTOMATIC_DISCOVERY_RANGE, ROS_LOCALHOST_ONLY or {dds.PROFILE_VARIABLE}, "
+            "one of which keeps DDS on this machine. Unset it."
+        )
     network = network or dds.wants_network(os.environ)
     log.info("DDS is open to the network." if network else "DDS stays on this machine (--network opens it).")
 

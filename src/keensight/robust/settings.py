@@ -94,7 +94,9 @@ class TrainSettings(CommonSettings):
     optimizer: Literal["adamw", "sgd"] = Field("adamw", description="SGD has Nesterov momentum of 0.937.")
     lr: float = Field(0.001, gt=0, le=1, description="Peak learning rate.")
     weight_decay: float = Field(0.0005, ge=0, le=1, description="Decay of the convolutions' weights.")
-    adversarial: Literal["none", "fgsm", "cw", "pgd", "fast"] = Field("none", description="The attack to train on.")
+    adversarial: Literal["none", "fgsm", "cw", "pgd", "fast"] = Field(
+        "none", description="The attack to train on.", json_schema_extra={"bare_flag": "fast"}
+    )
     adversarial_share: float = Field(1.0, gt=0, le=1, description="Share of each batch that is attacked.")
     steps: int = Field(5, ge=1, le=1000, description="Gradient steps of PGD and Carlini-Wagner.")
     ramp: float = Field(0.2, ge=0, le=1, description="Share of the run over which the budget grows to its full size.")
