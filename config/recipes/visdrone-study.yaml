@@ -1,4 +1,4 @@
-# The settings of jannat226/adversarial_yolo_model's VisDrone study. docs/robustness.md has the commands and the table.
+# The settings of jannat226/adversarial_yolo_model's VisDrone study. docs/benchmarks.md has the commands and the table.
 # Its ε of 0.1 is 25.5/255: noise that anyone can see.
 train:
   imgsz: 640
