@@ -41,6 +41,10 @@ class Detections:
     def sizes(self) -> Array:
         return self.boxes[:, 2:] - self.boxes[:, :2]
 
+    def rectangles(self) -> list[list[float]]:
+        """x, y, width and height before any turn, as OpenCV, trackers and COCO take them."""
+        return np.concatenate([self.boxes[:, :2], self.sizes], axis=1).tolist()
+
     def moved(self, x: float, y: float) -> "Detections":
         return replace(self, boxes=self.boxes + np.array([x, y, x, y], np.float32))
 

@@ -40,7 +40,7 @@ def suppress(found: Detections, threshold: float, limit: int) -> Detections:
     classes: dict[str, list[int]] = defaultdict(list)
     for row, label in enumerate(found.labels.tolist()):
         classes[label].append(row)
-    rectangles, scores = np.concatenate([found.boxes[:, :2], found.sizes], axis=1).tolist(), found.scores.tolist()
+    rectangles, scores = found.rectangles(), found.scores.tolist()
     kept: list[int] = []
     for rows in classes.values():
         if found.angles is None:

@@ -43,8 +43,7 @@ class Tracker:
         self._previous = frame.stamp, frame.size
         self._count += 1
 
-        boxes = found.upright().boxes
-        rectangles = np.concatenate([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], axis=1).tolist()
+        rectangles = found.upright().rectangles()
         ids = np.zeros(len(found), np.int64)
         for key, _, _, _, row in self._tracker.update(
             list(zip(rectangles, found.scores.tolist(), itertools.repeat(0)))

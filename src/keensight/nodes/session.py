@@ -1,6 +1,5 @@
 """Starting, spinning and stopping ROS."""
 
-import logging
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -13,7 +12,6 @@ from rclpy.signals import SignalHandlerOptions
 from keensight.errors import SettingsError
 from keensight.nodes import dds
 
-log = logging.getLogger(__name__)
 N = TypeVar("N")
 
 

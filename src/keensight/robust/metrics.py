@@ -87,7 +87,7 @@ def _precision_curves(dataset: Dataset, answers: Sequence[Detections]) -> Array:
 
 
 def _to_coco(found: Detections, image: int, crowd: int, numbers: dict[str, int]) -> list[dict[str, Any]]:
-    boxes = np.concatenate([found.boxes[:, :2], found.sizes], axis=1).tolist()
+    boxes = found.rectangles()
     angles = [None] * len(found) if found.angles is None else found.angles.tolist()
     return [
         {"image_id": image, "category_id": number, "bbox": box, "area": box[2] * box[3]}
