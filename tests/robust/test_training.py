@@ -79,7 +79,7 @@ def test_the_loss_is_ultralytics_own_except_in_ignored_regions(data):
 
     batch = Augmenter(open_dataset(data, "train").samples, TrainSettings(), 96, 32).batch(0, range(4), CPU)
     model = checkpoints.create("yolo11n", ["disc", "slab"], 96).train()
-    outputs, loss = model(batch.pixels / 255), Loss(model, 1)
+    outputs, loss = model(batch.pixels / 255), Loss(model, TrainSettings())
     nothing = [found[:0] for found in batch.objects]
     rows = [
         [image, label == "slab", *centre / 96, *size / 96]
@@ -194,4 +194,4 @@ def test_other_heads_and_empty_batches_take_a_step(architecture, kind, data):
     learner = Learner(checkpoints.create(architecture, ["disc", "slab"], 64), settings, CPU)
     for each in (batch, replace(batch, objects=[found[:0] for found in batch.objects])):
         pixels = PixelAdversary(settings)(learner.model, each, 1, torch.Generator())
-        assert 0 < learner.step(each.showing(pixels), 0.5)["cls_loss"] < math.inf
+        assert 0 < learner.step(each, 0.5, pixels)["cls_loss"] < math.inf

@@ -1,5 +1,6 @@
 """Ultralytics models in torch: loaded without running their code, rebuilt from ONNX, and saved."""
 
+import copy
 import itertools
 import re
 import warnings
@@ -78,6 +79,13 @@ def set_classes(model: Yolo, names: Sequence[str], origins: Sequence[Sequence[in
     model.names = dict(enumerate(names))
 
 
+def frozen(model: Yolo) -> Yolo:
+    """A copy that only infers, and takes pixels from 0 to 255: those are exact in bfloat16, and fractions are not."""
+    model = copy.deepcopy(model).eval().requires_grad_(False).fuse(verbose=False)
+    next(model.parameters()).div_(255)
+    return model
+
+
 def task_of(model: Yolo) -> str:
     return "obb" if isinstance(model, tasks.OBBModel) else "detect"
 
@@ -106,6 +114,7 @@ def _from_graph(graph: Graph) -> Yolo:
             stem, branch = name.replace("one2one_", ""), name.replace("one2one_", "").replace(".cv", ".one2one_cv", 1)
             for twin in filter(modules.__contains__, (stem, branch)):
                 _load_conv(modules[twin], modules[twin.rpartition(".")[0]], graph, node)
+    model.conf = info.conf
     if info.nms_free:
         model.end2end = True
     return model

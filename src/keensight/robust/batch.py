@@ -1,7 +1,7 @@
 """Labelled images as the network takes them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -35,9 +35,6 @@ class Batch:
 
     def __getitem__(self, rows: slice) -> "Batch":
         return Batch(self.pixels[rows], self.picture[rows], self.objects[rows], self.ignored[rows])
-
-    def showing(self, pixels: Tensor) -> "Batch":
-        return replace(self, pixels=pixels)
 
 
 @dataclass(frozen=True, eq=False)

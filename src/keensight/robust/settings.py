@@ -82,16 +82,29 @@ class EvalSettings(CommonSettings):
 
 
 class TrainSettings(CommonSettings):
-    model: str = Field(DEFAULT_MODEL, min_length=1, description="The weights to start from: a hub name, .pt or .onnx.")
+    model: str = Field("yolo11n", min_length=1, description="The weights to start from: a name, a .pt or an .onnx.")
     scratch: bool = Field(False, description="Start from random weights; --model then names the architecture.")
+    activation: Literal["silu", "relu"] = Field("silu", description="With --scratch. ReLU runs faster on a CPU.")
     split: str = Field("train", description="The data set's split.")
     epochs: int = Field(50, ge=1, description="Passes over the data.")
     minutes: float = Field(0, ge=0, description="Time budget. The schedule is shortened to end within it. 0 is none.")
     batch: int = Field(16, ge=1, le=4096, description="Images in a step, over all processes.")
     crop: int = Field(0, ge=0, le=MAX_INPUT_SIDE, description="Train on square crops of this side. 0 is imgsz.")
+    wide_every: int = Field(
+        0, ge=0, description="Every nth step has a quarter as many crops of twice the side, for large objects."
+    )
     mosaic: float = Field(0.8, ge=0, le=1, description="Share of training images that are made of four.")
     zoom: float = Field(0.4, ge=0, lt=1, description="Images are scaled by a random factor within 1 ± this.")
-    optimizer: Literal["adamw", "sgd"] = Field("adamw", description="SGD has Nesterov momentum of 0.937.")
+    close_ups: float = Field(0, ge=0, le=1, description="Share of views enlarged up to 3 times more, for low flights.")
+    focus: float = Field(0, ge=0, le=1, description="Share of views that are placed on an object, not at random.")
+    balance: float = Field(
+        0.5, ge=0, le=1, description="With --focus: 0 picks all objects equally often, and 1 all classes."
+    )
+    turn: float = Field(0, ge=0, le=1, description="Share of views given random quarter turns, for nadir cameras.")
+    class_gain: float = Field(0.5, gt=0, le=100, description="Weight of the class loss, beside 7.5 for the boxes.")
+    optimizer: Literal["adamw", "sgd", "muon"] = Field(
+        "adamw", description="SGD has Nesterov momentum of 0.937. Muon learns fastest from random weights."
+    )
     lr: float = Field(0.001, gt=0, le=1, description="Peak learning rate.")
     weight_decay: float = Field(0.0005, ge=0, le=1, description="Decay of the convolutions' weights.")
     adversarial: Literal["none", "fgsm", "cw", "pgd", "fast"] = Field(
@@ -100,6 +113,12 @@ class TrainSettings(CommonSettings):
     adversarial_share: float = Field(1.0, gt=0, le=1, description="Share of each batch that is attacked.")
     steps: int = Field(5, ge=1, le=1000, description="Gradient steps of PGD and Carlini-Wagner.")
     ramp: float = Field(0.2, ge=0, le=1, description="Share of the run over which the budget grows to its full size.")
+    teacher: str = Field("", description="A model of the same classes, whose answers on clean images are learnt too.")
+    teacher_gain: float = Field(1.0, gt=0, le=100, description="Weight of the teacher's answers, beside the labels.")
+    transfer_share: float = Field(
+        0, ge=0, lt=1, description="Share of each batch that gets FGSM made against the teacher, and no other attack."
+    )
+    transfer_eps: Budgets = Field(("0.1",), description="Budgets of that FGSM.")
     fixed_examples: bool = Field(
         False,
         description="Attack each image once, against the starting weights. For comparison only: it hardens little.",

@@ -1,13 +1,12 @@
 """The model under attack, and what an attack tries to do to it."""
 
-import copy
 from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from keensight.detect.checkpoints import Yolo
+from keensight.detect.checkpoints import Yolo, frozen
 from keensight.io.datasets.dataset import ANY_CLASS
 from keensight.robust.batch import Batch, cell_centres, cells_within
 
@@ -20,7 +19,7 @@ class Victim:
     """A frozen copy of a model's class scores. `classes` gives the data's name for each model class that counts."""
 
     def __init__(self, model: Yolo, classes: Mapping[str, str], device: torch.device, dtype: torch.dtype) -> None:
-        model = copy.deepcopy(model).eval().requires_grad_(False).fuse(verbose=False)
+        model = frozen(model)
         head = model.model[-1]
         self._layers, self._kept = model.model[:-1], model.save
         self._branches, self._inputs = head.one2one_cv3 if model.end2end else head.cv3, head.f
@@ -30,8 +29,6 @@ class Victim:
         for branch in self._branches:
             last = branch[-1]
             last.weight.data, last.bias.data = last.weight[rows], last.bias[rows]
-        # Whole pixel levels are exact in bfloat16, and fractions of 255 are not.
-        next(model.parameters()).div_(255)
         model.to(device, dtype, memory_format=torch.channels_last)
 
     def __call__(self, pixels: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import cv2
 import torch
@@ -25,6 +25,8 @@ from keensight.robust.settings import TrainSettings, levels
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 _CPU_CHUNK = 4  # an attack on more images at once falls out of the CPU's cache
 _PROBE_IMAGES, _PROBE_STEPS = 4, 10
 _FOUND = -2.2  # the logit of 0.1
@@ -41,25 +43,30 @@ class Adversary(Protocol):
 class PixelAdversary:
     """Attacks the current weights. With several budgets, each step draws one."""
 
-    def __init__(self, settings: TrainSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: TrainSettings, teacher: Yolo | None = None) -> None:
+        self._settings, self._teacher = settings, teacher
+        self._stranger: Victim | None = None
 
     def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> Tensor:
         settings, victim = self._settings, _victim(model, batch.pixels.device)
         strength = min(1, progress / settings.ramp) if settings.ramp else 1
-        count = max(1, round(len(batch) * settings.adversarial_share))
+        foreign = min(round(len(batch) * settings.transfer_share), len(batch) - 1)
+        count = min(max(1, round(len(batch) * settings.adversarial_share)), len(batch) - foreign)
         chunk = count if batch.pixels.is_cuda else _CPU_CHUNK
         pixels = batch.pixels.clone()
         for rows in (slice(start, min(start + chunk, count)) for start in range(0, count, chunk)):
             pixels[rows] = self.attack(Goal(victim, batch[rows]), strength, generator)
+        if foreign:  # Tramèr et al. 2018: another model's examples teach what one's own, at a small budget, do not
+            self._stranger = self._stranger or _victim(self._teacher, batch.pixels.device)
+            eps = _draw_budget(settings.transfer_eps, strength, generator)
+            pixels[-foreign:] = bounded.fgsm(Goal(self._stranger, batch[-foreign:]), eps)
         return pixels
 
     def attack(self, goal: Goal, strength: float, generator: Generator) -> Tensor:
         settings = self._settings
-        draw = int(torch.randint(1 << 30, (), generator=generator, device=generator.device))
         if settings.adversarial == "cw":
-            return carlini_wagner(goal, settings.c[draw % len(settings.c)], settings.steps)
-        eps = max(1, round(strength * levels(settings.eps[draw % len(settings.eps)])))
+            return carlini_wagner(goal, _draw(settings.c, generator), settings.steps)
+        eps = _draw_budget(settings.eps, strength, generator)
         if settings.adversarial == "pgd":
             return bounded.pgd(goal, eps, settings.steps, generator)
         return bounded.fgsm(goal, eps) if settings.adversarial == "fgsm" else bounded.fast(goal, eps, generator)
@@ -108,6 +115,14 @@ def fixed_examples(
                 sample, path=path, size=(width, height), objects=objects, ignored=ignored, origin=None
             )
     return result
+
+
+def _draw(choices: Sequence[T], generator: Generator) -> T:
+    return choices[int(torch.randint(len(choices), (), generator=generator, device=generator.device))]
+
+
+def _draw_budget(budgets: Sequence[str], strength: float, generator: Generator) -> int:
+    return max(1, round(strength * levels(_draw(budgets, generator))))
 
 
 def _victim(model: Yolo, device: torch.device) -> Victim:

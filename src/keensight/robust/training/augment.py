@@ -3,20 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+import psutil
 import torch
 
 from keensight.detect.letterbox import PADDING, Letterbox
-from keensight.detections import Detections
+from keensight.detections import Array, Detections
 from keensight.frame import Image
 from keensight.io.datasets.dataset import Sample
 from keensight.robust.batch import Batch
 from keensight.robust.data import visible
 from keensight.robust.settings import TrainSettings
 
-_CACHE_BYTES = 4 << 30
+_CACHE_BYTES = 6 << 30
+_CLOSEST = 3
 _IN_VIEW = 0.4
 _HUE, _SATURATION, _VALUE = 0.015, 0.5, 0.35
 
@@ -27,13 +30,22 @@ class Augmenter:
         self.side = math.ceil((settings.crop or imgsz) / stride) * stride
         self.steps_per_epoch = math.ceil(len(samples) / settings.batch)
         self._cache: dict[int, Image] = {}
-        self._cached_bytes = 0
+        self._cache_room = min(_CACHE_BYTES, psutil.virtual_memory().available // 3)
+        # Every object, for the views that are placed on one.
+        self._owners = np.repeat(np.arange(len(samples)), [len(sample.objects) for sample in samples])
+        self._centres = np.concatenate([sample.objects.centres / sample.size for sample in samples])
+        labels = np.concatenate([sample.objects.labels for sample in samples]).astype(str)
+        _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        weights = counts[classes] ** -float(settings.balance)
+        self._odds = weights.cumsum() / weights.sum()
 
     def batch(self, step: int, rows: Sequence[int], device: torch.device) -> Batch:
         """The given rows of a step's batch."""
         epoch, position = divmod(step, self.steps_per_epoch)
         order = np.random.default_rng([self._settings.seed, epoch]).permutation(len(self._samples))
-        rgb = np.full((len(rows), self.side, self.side, 3), PADDING, np.uint8)
+        wide = self._settings.wide_every and (step + 1) % self._settings.wide_every == 0
+        side, rows = (2 * self.side, rows[::4]) if wide else (self.side, rows)
+        rgb = np.full((len(rows), side, side, 3), PADDING, np.uint8)
         picture = np.zeros(rgb.shape[:3], bool)
         labels = []
         for slot, row in enumerate(rows):
@@ -46,7 +58,7 @@ class Augmenter:
     def _compose(
         self, rgb: Image, picture: Image, first: int, random: np.random.Generator
     ) -> tuple[Detections, Detections]:
-        side = self.side
+        side = len(rgb)
         cells = [[0, 0, side, side]]
         if random.random() < self._settings.mosaic:
             x, y = random.integers(side // 4, 3 * side // 4, 2).tolist()
@@ -59,27 +71,34 @@ class Augmenter:
         self, rgb: Image, picture: Image, cell: list[int], index: int, random: np.random.Generator
     ) -> tuple[Detections, Detections]:
         """Fill one cell with a random view of one sample, and give the labels in that view."""
+        settings, target = self._settings, None
+        if len(self._owners) and random.random() < settings.focus:
+            pick = min(np.searchsorted(self._odds, random.random()), len(self._owners) - 1)
+            index, target = int(self._owners[pick]), self._centres[pick]
         sample, image = self._samples[index], self._image(index)
-        zoom = 1 + self._settings.zoom * random.uniform(-1, 1)
+        zoom = 1 + settings.zoom * random.uniform(-1, 1)
+        zoom *= _CLOSEST ** random.random() if random.random() < settings.close_ups else 1
+        pose = _Pose(random.random() < 0.5, *(random.random(2) < 0.5) & (random.random() < settings.turn))
         whole = np.maximum(1, np.round(np.array(image.shape[1::-1]) * zoom)).astype(int)
         room = np.subtract(cell[2:], cell[:2])
-        view = np.minimum(whole, room)
+        view = np.minimum(whole, pose.sides(room))
         start = random.integers(0, whole - view + 1)  # in the zoomed image
-        corner = cell[:2] + random.integers(0, room - view + 1)  # on the canvas
-        mirrored = random.random() < 0.5
+        if target is not None:
+            start = (target * whole - view * random.uniform(0.15, 0.85, 2)).astype(int).clip(0, whole - view)
+        shown = pose.sides(view)
+        corner = cell[:2] + random.integers(0, room - shown + 1)  # on the canvas
 
         scale = whole / image.shape[1::-1]
         shift = (scale - 1) / 2 - start  # OpenCV puts a pixel's centre, not its corner, at whole coordinates
         matrix = np.array([[scale[0], 0, shift[0]], [0, scale[1], shift[1]]])
         patch = cv2.warpAffine(image, matrix, view.tolist(), borderMode=cv2.BORDER_REPLICATE)
-        area = slice(corner[1], corner[1] + view[1]), slice(corner[0], corner[0] + view[0])
-        rgb[area], picture[area] = _recolour(cv2.flip(patch, 1) if mirrored else patch, random), True
+        area = slice(corner[1], corner[1] + shown[1]), slice(corner[0], corner[0] + shown[0])
+        rgb[area], picture[area] = _recolour(pose.image(patch), random), True
 
         def place(found: Detections) -> Detections:
-            found = found.scaled(*(whole / sample.size)).moved(*-start)
-            return (_mirror(found, view[0]) if mirrored else found).moved(*corner)
+            return pose.labels(found.scaled(*(whole / sample.size)).moved(*-start), view).moved(*corner)
 
-        return visible(place(sample.objects), place(sample.ignored), [*corner, *(corner + view)], _IN_VIEW)
+        return visible(place(sample.objects), place(sample.ignored), [*corner, *(corner + shown)], _IN_VIEW)
 
     def _image(self, index: int) -> Image:
         if index in self._cache:
@@ -87,16 +106,34 @@ class Augmenter:
         image = self._samples[index].read()
         # Scaled as the detector scales it, so that training and flight see the same sharpness.
         image = cv2.resize(image, Letterbox.rectangular(image.shape[:2], self._imgsz, 1).scaled[::-1])
-        if self._cached_bytes + image.nbytes <= _CACHE_BYTES:
+        if image.nbytes <= self._cache_room:
             self._cache[index] = image
-            self._cached_bytes += image.nbytes
+            self._cache_room -= image.nbytes
         return image
 
 
-def _mirror(found: Detections, width: int) -> Detections:
-    boxes = found.boxes.copy()
-    boxes[:, [0, 2]] = width - found.boxes[:, [2, 0]]
-    return replace(found, boxes=boxes, angles=None if found.angles is None else -found.angles)
+class _Pose(NamedTuple):
+    """One of the eight ways to lay a picture down."""
+
+    mirrored: bool
+    upended: bool
+    transposed: bool
+
+    def sides(self, size: Array) -> Array:
+        return size[::-1] if self.transposed else size
+
+    def image(self, image: Image) -> Image:
+        for axis, flipped in enumerate((self.upended, self.mirrored)):
+            image = cv2.flip(image, axis) if flipped else image
+        return cv2.transpose(image) if self.transposed else image
+
+    def labels(self, found: Detections, size: Array) -> Detections:
+        boxes = found.boxes.copy()
+        for axis, flipped in enumerate((self.mirrored, self.upended)):
+            if flipped:
+                boxes[:, [axis, axis + 2]] = size[axis] - found.boxes[:, [axis + 2, axis]]
+        angles = None if found.angles is None else found.angles * (-1) ** sum(map(int, self))
+        return replace(found, boxes=boxes[:, [1, 0, 3, 2]] if self.transposed else boxes, angles=angles)
 
 
 def _recolour(bgr: Image, random: np.random.Generator) -> Image:

@@ -10,15 +10,16 @@ from torch import Tensor
 from keensight.detect.checkpoints import Yolo
 from keensight.detections import Array, Detections
 from keensight.robust.batch import Batch, cell_centres, cells_within
+from keensight.robust.settings import TrainSettings
 
 _SILENT = -30.0  # a logit at which an empty cell has neither loss nor gradient
 
 
 class Loss:
-    def __init__(self, model: Yolo, epochs: int) -> None:
+    def __init__(self, model: Yolo, settings: TrainSettings) -> None:
         from ultralytics.cfg import get_cfg  # after `checkpoints` has switched its telemetry off
 
-        model.args = get_cfg(overrides={"epochs": epochs})
+        model.args = get_cfg(overrides={"epochs": settings.epochs, "cls": settings.class_gain})
         self._criterion = model.init_criterion()
         del model.args
         for part in (self._criterion, *(getattr(self._criterion, name, None) for name in ("one2many", "one2one"))):

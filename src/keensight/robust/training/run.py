@@ -26,6 +26,7 @@ from keensight.robust.training.adversaries import Adversary, PixelAdversary, fix
 from keensight.robust.training.augment import Augmenter
 from keensight.robust.training.folder import RunFolder
 from keensight.robust.training.learner import Learner
+from keensight.robust.training.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,8 @@ def train(
     """Train, or resume the unfinished run in `out`. Under torchrun, only the first process gets the folder."""
     if settings.fixed_examples and (settings.adversarial == "none" or settings.scratch):
         raise SettingsError("--fixed-examples needs --adversarial, and trained weights to make them against.")
+    if settings.transfer_share and not (settings.teacher and settings.adversarial != "none"):
+        raise SettingsError("--transfer-share needs --adversarial, and a --teacher to make its examples against.")
     device, folder = choose_device(settings.device), RunFolder(out, settings, overwrite=overwrite)
     class_map, original = ClassMap(settings.class_map), open_dataset(path, settings.split)
     with _processes(device) as (rank, world):
@@ -51,18 +54,18 @@ def train(
             raise SettingsError(f"{settings.model} predicts oriented boxes, and {path} has none. Use an upright model.")
         dataset = prepare(original, class_map, settings, oriented=oriented)
         model = start.fit_classes(model, settings, class_map, dataset.names)
-        samples = dataset.samples
+        samples, teacher = dataset.samples, Teacher(model, settings, device) if settings.teacher else None
         with _first_process_first(rank):
             if rank == 0:
                 folder.begin(dataset)
             if settings.fixed_examples:
                 samples = fixed_examples(model, samples, settings, folder.examples, device)
         if adversary is None and settings.adversarial != "none" and not settings.fixed_examples:
-            adversary = PixelAdversary(settings)
+            adversary = PixelAdversary(settings, teacher.model if teacher else None)
 
         batches = Augmenter(samples, settings, model.imgsz, max(32, int(model.stride.max())))
         start.unfold_batch_norms(model, batches.batch(0, range(16), torch.device("cpu")).pixels / 255)
-        learner = Learner(model, settings, device)
+        learner = Learner(model, settings, device, teacher)
         log.info(
             "Training on %d images of %d classes, %d px, on %s.", len(samples), len(dataset.names), batches.side, device
         )
@@ -109,8 +112,8 @@ def _loop(
         while progress < 1:
             batch, coming = coming.result(), loader.submit(batches.batch, learner.steps + 1, rows, device)
             generator = seeded(device, settings.seed, learner.steps, rank)
-            shown = batch.showing(adversary(learner.model, batch, progress, generator)) if adversary else batch
-            for name, value in learner.step(shown, progress).items():
+            attacked = adversary(learner.model, batch, progress, generator) if adversary else None
+            for name, value in learner.step(batch, progress, attacked).items():
                 recent[name].append(value)
             progress = current_progress()
             bar.update(progress - bar.n)

@@ -23,6 +23,7 @@ def starting_model(settings: TrainSettings) -> Yolo:
     torch.manual_seed(settings.seed)
     if not settings.scratch:
         model = checkpoints.load(models.locate(settings.model))
+        vars(model).pop("conf", None)  # a threshold suits only the weights that it was chosen for
     elif _ARCHITECTURE.fullmatch(settings.model):
         model = checkpoints.create(settings.model, ["?"], _DEFAULT_IMGSZ)
     else:
@@ -34,7 +35,9 @@ def starting_model(settings: TrainSettings) -> Yolo:
 def fit_classes(model: Yolo, settings: TrainSettings, class_map: ClassMap, names: Sequence[str]) -> Yolo:
     """A model of the data's classes. What it knew of a class of the same name is kept."""
     if settings.scratch:
-        return checkpoints.create(settings.model, names, model.imgsz)
+        return _expecting_small_boxes(
+            checkpoints.create(settings.model, names, model.imgsz, relu=settings.activation == "relu")
+        )
     own = list(model.names.values())
     shared = class_map.shared(own, names)
     if sorted(shared.values()) == sorted(names) and len(own) == len(names):
@@ -42,6 +45,15 @@ def fit_classes(model: Yolo, settings: TrainSettings, class_map: ClassMap, names
     origins = [[number for number, old in enumerate(own) if shared.get(old) == name] for name in names]
     checkpoints.set_classes(model, names, origins)
     log.info("%d of the data's %d classes start from the model's own.", sum(map(bool, origins)), len(names))
+    return model
+
+
+def _expecting_small_boxes(model: Yolo) -> Yolo:
+    """Stock boxes start 15 cells wide. They overlap small objects so little that those teach next to nothing."""
+    head = model.model[-1]
+    if head.reg_max > 1:
+        for branch in head.cv2:
+            branch[-1].bias.data = -0.6 * torch.arange(head.reg_max).repeat(4)  # about 2.5 cells
     return model
 
 
