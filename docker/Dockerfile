@@ -2,7 +2,7 @@
 FROM ros:jazzy-ros-base
 
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends python3-venv ros-jazzy-vision-msgs \
+    && apt-get install -y --no-install-recommends python3-venv ros-jazzy-vision-msgs libllvm18 \
     && rm -rf /var/lib/apt/lists/*
 
 # ROS's own Python packages stay visible, and ours shadow the older ones that Ubuntu ships.

@@ -1,4 +1,4 @@
-"""The detector on a recording: ros2 launch keensight replay.launch.py source:=flight_bag"""
+"""A config's nodes on a recording: ros2 launch keensight replay.launch.py source:=flight_bag"""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ def generate_launch_description() -> LaunchDescription:
         DeclareLaunchArgument("rate", default_value="1.0", description="Playback speed, as a multiple of real time."),
         DeclareLaunchArgument("loop", default_value="false", description="true to start again at the end."),
     ]
-    detector = IncludeLaunchDescription(
+    nodes = IncludeLaunchDescription(
         str(Path(__file__).with_name("camera.launch.py")), launch_arguments=[("use_sim_time", "true")]
     )
     replay = Node(
@@ -29,4 +29,4 @@ def generate_launch_description() -> LaunchDescription:
         output="screen",
         on_exit=Shutdown(),
     )
-    return LaunchDescription([*arguments, detector, replay])
+    return LaunchDescription([*arguments, nodes, replay])

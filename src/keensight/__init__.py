@@ -11,13 +11,26 @@ if TYPE_CHECKING:
     from keensight.detections import Detections
     from keensight.frame import Frame
     from keensight.io.sources import open_source
+    from keensight.sar.captures import open_search_source
+    from keensight.sar.localiser import Localiser
 
-__all__ = ["Detections", "Detector", "Frame", "KeensightError", "Tracker", "open_source"]
+__all__ = [
+    "Detections",
+    "Detector",
+    "Frame",
+    "KeensightError",
+    "Localiser",
+    "Tracker",
+    "open_search_source",
+    "open_source",
+]
 
 _HOMES = {
     "Detections": "detections",
     "Detector": "detect.detector",
     "Frame": "frame",
+    "Localiser": "sar.localiser",
+    "open_search_source": "sar.captures",
     "Tracker": "detect.tracking",
     "open_source": "io.sources",
 }

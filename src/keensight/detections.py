@@ -21,6 +21,8 @@ class Detections:
     """Radians from the image's x axis toward its y axis (clockwise on screen), for oriented boxes."""
     tracks: Array | None = None
     """Track ids from 1; 0 until a track is confirmed."""
+    positions: Array | None = None
+    """For each box a `Position` on the ground, or as text the reason why it has none."""
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -30,8 +32,17 @@ class Detections:
 
     @staticmethod
     def join(parts: Sequence["Detections"]) -> "Detections":
-        names = [name for name, column in vars(parts[0]).items() if column is not None]
-        return Detections(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
+        """An optional column that only some parts have is 0, or no reason, in the others."""
+        columns = {}
+        for name in vars(parts[0]):
+            own = [getattr(part, name) for part in parts]
+            if (model := next((column for column in own if column is not None), None)) is not None:
+                blank = "" if model.dtype == object else 0
+                filled = (
+                    np.full(len(p), blank, model.dtype) if c is None else c for p, c in zip(parts, own, strict=True)
+                )
+                columns[name] = np.concatenate(list(filled))
+        return Detections(**columns)
 
     @property
     def centres(self) -> Array:

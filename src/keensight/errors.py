@@ -4,7 +4,13 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
-_EXTRA_MODULES = {"ros": ("rclpy",), "train": ("torch", "ultralytics", "huggingface_hub", "faster_coco_eval")}
+_EXTRA_MODULES = {
+    "carla": ("carla",),
+    "ros": ("rclpy",),
+    "sim": ("mitsuba", "trimesh"),
+    "terrain": ("rasterio",),
+    "train": ("torch", "ultralytics", "huggingface_hub", "faster_coco_eval"),
+}
 
 
 class KeensightError(Exception):
@@ -30,6 +36,8 @@ class ModelError(KeensightError):
 def require_extra(extra: str, purpose: str) -> None:
     if not all(find_spec(module) for module in _EXTRA_MODULES[extra]):
         alternative = ", or source your ROS 2 installation" if extra == "ros" else ""
+        if extra == "carla":  # its wheels must match the server, and exist for few platforms
+            extra, alternative = "sim", ", or install the 'carla' wheel of your server's version (x86-64 only)"
         raise KeensightError(
             f"{purpose} needs the '{extra}' extra. In the Keensight checkout, run: pip install \".[{extra}]\""
             + alternative

@@ -1,13 +1,14 @@
 """An image with its stamp and origin."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from keensight.errors import FrameError
+from keensight.spatial import Intrinsics, Pose
 
 Image = NDArray[Any]
 Order = Literal["bgr", "rgb"]
@@ -24,6 +25,14 @@ _CONVERSIONS: dict[tuple[int, bool], int] = {
 }
 
 
+class Packet(NamedTuple):
+    """A ROS message as CDR bytes."""
+
+    topic: str
+    kind: str
+    data: bytes
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """Pixels stay as they came (grey, colour or colour with alpha; 8 or 16 bits), so that nothing is copied early."""
@@ -36,6 +45,15 @@ class Frame:
     order: Order = "bgr"
     play_time: int = 0
     """When a replay shows it, in nanoseconds: a bag's record time, or the position in a video or folder."""
+    intrinsics: Intrinsics | None = None
+    pose: Pose | None = None
+    """The optical frame in a frame whose z axis points up."""
+    ground_z: float = 0
+    """The height of the ground in view, in that frame."""
+    sequential: bool = True
+    """Whether it continues the frame before it. A photo does not."""
+    companions: tuple[Packet, ...] = ()
+    """The calibration, poses and ground truth that its source has read since the frame before."""
 
     def __post_init__(self) -> None:
         image: object = self.image
@@ -51,6 +69,11 @@ class Frame:
     def size(self) -> tuple[int, int]:
         """Width and height."""
         return self.image.shape[1], self.image.shape[0]
+
+    @property
+    def exposed_at(self) -> int:
+        """The stamp under which its companions describe it."""
+        return self.stamp or (0 if self.sequential else self.play_time)
 
     def eight_bit(self) -> Image:
         """The pixels in 8 bits. Thermal cameras fill a sliver of 16 bits, so those are windowed to their own range."""

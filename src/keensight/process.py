@@ -26,6 +26,8 @@ def run_program(body: Callable[[], int | None], *, stopped_status: int | None = 
 
     for number in _STOP_SIGNALS:
         signal.signal(number, stop)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # a closed terminal, unless nohup has said to ignore that
+        signal.signal(signal.SIGHUP, stop)
     _reuse_large_buffers()
     logging.basicConfig(format="%(levelname)s: %(message)s")
     logging.getLogger("keensight").setLevel(logging.INFO)

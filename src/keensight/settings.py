@@ -54,3 +54,18 @@ def split_commas(value: Any) -> Any:
     if isinstance(items, (list, tuple)) and all(isinstance(item, str) for item in items):
         return tuple(part.strip() for item in items for part in item.split(",") if part.strip())
     return value
+
+
+def as_paths(value: Any) -> Any:
+    """One path or several. Text is not split at commas, which a path may hold."""
+    return (value,) * bool(value) if isinstance(value, str) else value
+
+
+def as_colour(text: str) -> tuple[int, ...]:
+    """Red, green and blue from a CSS colour."""
+    from PIL import ImageColor
+
+    try:
+        return ImageColor.getrgb(text)[:3]
+    except ValueError:
+        raise ValueError("give a colour's name such as orange, or a code such as #ff7f00") from None

@@ -148,9 +148,9 @@ def test_a_hub_model_is_fetched_once_and_an_absent_hub_names_the_remedy(coco_pt,
         threading.Thread(target=server.serve_forever, daemon=True).start()
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": tmp_path, "NO_PROXY": "127.0.0.1"}
         environment = os.environ | hub | {"KEENSIGHT_CACHE": tmp_path / "cache"}
-        first = keensight("detect", PHOTOS, "--out", tmp_path / "a", env=environment)
+        first = keensight("detect", PHOTOS, "--out", tmp_path / "a", "--model", "yolo11n", env=environment)
         requests.clear()
-        second = keensight("detect", PHOTOS, "--out", tmp_path / "b", env=environment)
+        second = keensight("detect", PHOTOS, "--out", tmp_path / "b", "--model", "yolo11n", env=environment)
         assert "Converting" in first.stderr and "Converting" not in second.stderr and not requests
         refused = keensight("export", "yolo11s", "--out", tmp_path / "s.onnx", env=environment, status=1)
         assert "--model yolo11s.pt" in refused.stderr

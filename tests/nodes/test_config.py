@@ -18,7 +18,9 @@ def test_presets_are_valid(preset):
 def test_a_file_from_windows_reads_like_a_clean_one(tmp_path, encoding):
     path = tmp_path / "mon réglage.YAML"
     path.write_text(GOOD, encoding=encoding, newline="\r\n")
-    assert read_config(str(path)) == {"conf": 0.4, "classes": ("café", "traffic light"), "use_sim_time": True}
+    assert read_config(str(path)) == {
+        "detector": {"conf": 0.4, "classes": ("café", "traffic light"), "use_sim_time": True}
+    }
 
 
 @pytest.mark.parametrize(
@@ -41,9 +43,9 @@ def test_a_mistake_names_the_file_and_the_remedy(tmp_path, text, message):
         read_config(str(tmp_path / "mine.yaml"))
 
 
-@pytest.mark.parametrize("name", ["camera", "replay"])
+@pytest.mark.parametrize("name", ["camera", "replay", "sar", "carla"])
 def test_launch_files_need_only_what_the_systems_python_has(name):
     tree = ast.parse((ROOT / f"launch/{name}.launch.py").read_text())
     modules = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
     modules += [alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names]
-    assert {module.partition(".")[0] for module in modules} == {"launch", "launch_ros", "pathlib"}
+    assert {module.partition(".")[0] for module in modules} <= {"launch", "launch_ros", "pathlib", "yaml"}

@@ -1,8 +1,11 @@
 """docs/settings.md, from the declarations. To rewrite it: python -m tests.support.manual"""
 
-from keensight.nodes.settings import DetectorNodeSettings, ReplaySettings
+from keensight.detect.settings import ExportSettings
+from keensight.geo.settings import GeoSettings
+from keensight.nodes.settings import CameraNodeSettings, DetectorNodeSettings, ReplaySettings, SarNodeSettings
 from keensight.report.results import OutputSettings
 from keensight.robust.settings import EvalSettings, TrainSettings
+from keensight.sim.settings import RecordSettings, SimulatorSettings, StageSettings
 from tests.support.assets import ROOT
 
 PAGE = ROOT / "docs/settings.md"
@@ -17,9 +20,19 @@ This page is generated from the code by `python -m tests.support.manual`.
 _SECTIONS = {
     "Detector": (
         DetectorNodeSettings,
-        "`keensight.Detector` takes those down to `warmup`; `detect` also takes `track`; the rest are the node's. "
-        "Those marked *live* can change while the node runs.",
+        "For `detect` and the detector node; `keensight.Detector` takes all but `track`. "
+        "Those marked *live* can change while a node runs.",
     ),
+    "Person localiser": (
+        SarNodeSettings,
+        "For `sar`, the sar node, `eval` and `keensight.Localiser`. `journal` is the node's.",
+    ),
+    "Positions": (GeoSettings, "For `detect`, `sar` and both nodes."),
+    "Cameras": (CameraNodeSettings, "For the detector and sar nodes."),
+    "Stage": (StageSettings, "For `sim record` and the simulator node."),
+    "Recording": (RecordSettings, "For `sim record`."),
+    "Simulator node": (SimulatorSettings, "Those down to `objects_definition_file` have carla_ros_bridge's names."),
+    "Export": (ExportSettings, "For `export`."),
     "Replay": (ReplaySettings, "For the replay node, `run` and `demo`."),
     "Results": (OutputSettings, "For `detect` and `demo`."),
     "Evaluation": (EvalSettings, "For `eval`."),
@@ -33,7 +46,10 @@ def render():
     for title, (kind, note) in _SECTIONS.items():
         text += f"\n## {title}\n\n{note}\n\n| Name | Default | Range | Meaning |\n|---|---|---|---|\n"
         for name, field in kind.model_json_schema()["properties"].items():
-            default = field["default"]
+            if any(name in other.model_fields for other, _ in _SECTIONS.values() if other in kind.__mro__[1:]):
+                continue
+            default, field = field["default"], field | field.get("anyOf", [{}])[0]
+            default = "" if default is None else default
             default = ",".join(map(str, default)) if isinstance(default, list) else str(default).lower()
             limits = field.get("enum") or [f"{sign} {field[key]}" for key, sign in _BOUNDS.items() if key in field]
             meaning = field["description"] + (" *Live.*" if kind.is_live(name) else "")

@@ -12,9 +12,12 @@ COMMANDS = {
     "demo": "Replay a source through the live nodes over DDS, and write a report.",
     "run": "Run the nodes without ros2 launch, on a camera or a replay.",
     "detect": "Detect in every frame of a bag, video, image or folder.",
+    "sar": "Find people in every frame or capture, and say where they are on the map.",
+    "sightings": "Make maps and a report from a search's journal of sightings.",
     "export": "Convert a model to .onnx, int8 .onnx or .pt, and check the result.",
-    "eval": "Score models on a labelled data set, clean and under attack.",
+    "eval": "Score models on a labelled data set, clean and under attack; or a person localiser.",
     "train": "Train a model on a labelled data set, or harden it against an attack.",
+    "sim": "Record a bag with ground truth, on the path-traced stage or in CARLA.",
     "dds": "Print the path of the Fast DDS profile for large images, to give to a camera node.",
 }
 _ENDED_BY_SIGNAL = ("demo", "run")

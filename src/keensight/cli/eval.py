@@ -1,14 +1,17 @@
 """`keensight eval`"""
 
 import argparse
+import json
 import sys
+from pathlib import Path
 from typing import Any
 
-from keensight.cli.flags import add_flags
+from keensight.cli.flags import add_flags, flag_values
 from keensight.cli.recipes import add_job_arguments, read_settings
-from keensight.errors import require_extra
-from keensight.io.files import readable, refuse_existing
+from keensight.errors import SettingsError, require_extra
+from keensight.io.files import readable, refuse_existing, write_atomically
 from keensight.robust.settings import EvalSettings
+from keensight.sar.settings import LocaliserSettings
 
 GATE_FAILED = 3
 
@@ -16,10 +19,16 @@ GATE_FAILED = 3
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser, "Folder for the results.")
     add_flags(parser, EvalSettings, "evaluation")
+    add_flags(parser, LocaliserSettings, "a person localiser, which --method chooses in place of a model")
+    parser.add_argument(
+        "--detections", type=Path, metavar="FILE", help="Score these people instead. DATASET is then the labels' JSON."
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     settings = read_settings(options, "eval", EvalSettings)
+    if options.detections or flag_values(options, LocaliserSettings):
+        return _score_localiser(options, settings)
     require_extra("train", "Evaluation")
     from keensight.report.evaluation import FILES, write_evaluation
     from keensight.robust.evaluation import Evaluation
@@ -32,6 +41,29 @@ def run(options: argparse.Namespace) -> int:
     failures = [_announce(model, settings.min_map50) for model in (metrics, *metrics["other_models"])]
     print(f"Report: {readable((options.out / FILES[-1]).absolute())}")
     return GATE_FAILED if settings.min_map50 and any(failures) else 0
+
+
+def _score_localiser(options: argparse.Namespace, settings: EvalSettings) -> int:
+    from keensight.sar import scoring
+    from keensight.sar.localiser import Localiser
+
+    for name in settings.given().keys() - {"split"}:
+        raise SettingsError(
+            f"--{name.replace('_', '-')} is for scoring models. Leave it out, or the localiser's flags."
+        )
+    refuse_existing([path := options.out / "metrics.json"], overwrite=options.overwrite)
+    if options.detections:
+        metrics = scoring.evaluate_file(options.detections, options.dataset)
+    else:
+        localiser = Localiser(**flag_values(options, LocaliserSettings))
+        metrics = scoring.evaluate(localiser, options.dataset, settings.split)
+    write_atomically(path, json.dumps(metrics, indent=1).encode())
+    print(
+        f"{metrics['people']} people in {metrics['images']} images: AP {metrics['ap']:.3f} at IoU {scoring.LEAST_IOU}, "
+        f"recall {metrics['recall']:.3f}, {metrics['false_alarms_per_image']:.2f} false alarms an image; "
+        f"the course's metric {metrics['course_ap']:.3f}.\nWrote {readable(path)}"
+    )
+    return 0
 
 
 def _announce(model: dict[str, Any], least: float) -> bool:

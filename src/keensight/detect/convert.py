@@ -12,7 +12,8 @@ import torch
 
 from keensight.detect import checkpoints, offline, trunk
 from keensight.detect.checkpoints import Yolo
-from keensight.detect.graph import ANGLE, BOX, CLASS, Graph
+from keensight.detect.graph import ANGLE, BOX, CLASS, CONF_KEY, Graph
+from keensight.detect.info import DEFAULT_CONF
 from keensight.errors import KeensightError, ModelError
 
 _TOLERANCE = 0.002  # of an output's largest value
@@ -49,6 +50,7 @@ def to_onnx(model: Yolo) -> bytes:
         "end2end": model.end2end,
         "args": {"dynamic": True},
         "keensight_format": 1,
+        CONF_KEY: getattr(model, "conf", DEFAULT_CONF),
     }
     onnx.helper.set_model_props(exported, {key: str(value) for key, value in metadata.items()})
     return exported.SerializeToString()

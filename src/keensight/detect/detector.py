@@ -30,7 +30,7 @@ class Detector:
         data = models.onnx_bytes(path)
         graph, digest = Graph(data, path.name), hashlib.sha256(data).hexdigest()
         self.info = graph.info
-        self._selection = (self.settings, self._reported_names(self.settings))
+        self.adjust()
         self._lock = threading.Lock()
         names = backends.candidates(self.settings.backend)
         for name in names:
@@ -50,16 +50,16 @@ class Detector:
             f"{path.name} ({len(self.info.names)} classes, {'int8' if self.info.int8 else 'float'}, "
             f"{self.imgsz} px) with {backend.description}"
         )
-        log.info("Loaded %s.", self.description)
+        log.info("Loaded %s.%s", self.description, self.info.purpose and f" {self.info.purpose}")
 
     def __call__(self, image: Image | Frame) -> Detections:
         """Detect in a `Frame`, or in an array as OpenCV reads it (BGR, BGRA or grey). The best score comes first."""
         frame = image if isinstance(image, Frame) else Frame(image)
-        settings, names = self._selection
+        settings, conf, names = self._selection
 
         def detect(pixels: Image) -> Detections:
             with self._lock:
-                found, letterbox = self._network.candidates(pixels, frame.order, settings.conf, names)
+                found, letterbox = self._network.candidates(pixels, frame.order, conf, names)
             if self.info.nms_free:
                 return letterbox.to_source(best(found, settings.max_detections))
             return letterbox.to_source(suppress(found, settings.iou, settings.max_detections))
@@ -70,12 +70,18 @@ class Detector:
 
     def adjust(self, **changes: Any) -> None:
         """Change `conf`, `iou`, `classes` or `max_detections`, from the next image on."""
-        settings = self.settings.changed(**changes)
+        settings: DetectorSettings = self.settings.changed(**changes)
         for name in changes:
             if not settings.is_live(name):
                 raise SettingsError(f"Setting '{name}' is fixed once the model is loaded. Make a new Detector.")
-        self._selection = (settings, self._reported_names(settings))
-        self.settings = settings
+        conf = self.info.conf if settings.conf is None else settings.conf
+        self._selection = (settings, conf, self._reported_names(settings))
+        self.settings, self.conf = settings, conf
+
+    @property
+    def labels(self) -> list[str]:
+        """The classes that it reports."""
+        return [name for name in self._selection[2] if name is not None]
 
     def _reported_names(self, settings: DetectorSettings) -> Array:
         known = {name.casefold() for name in self.info.names}
@@ -89,4 +95,4 @@ class Detector:
         blank = np.zeros((height, width), np.uint8)
         side = self.settings.tile or None
         for view in (blank, blank[:side, :side]):
-            self._network.candidates(view, "bgr", 0.5, self._selection[1])
+            self._network.candidates(view, "bgr", 0.5, self._selection[2])

@@ -4,52 +4,54 @@ import logging
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import onnx
 
-from keensight.detect import models, quantize
+from keensight.detect import half, models, quantize
 from keensight.detect.detector import Detector
-from keensight.detect.graph import Graph
+from keensight.detect.graph import CONF_KEY, PURPOSE_KEY, Graph
+from keensight.detect.settings import ExportSettings
 from keensight.errors import ModelError
 from keensight.frame import Frame
-from keensight.io.files import atomic, refuse_existing, write_atomically
+from keensight.io.files import refuse_existing, write_atomically
 
 log = logging.getLogger(__name__)
 
 
-def export(
-    model: str, out: Path, *, calibration: Iterable[Frame] | None = None, imgsz: int = 0, overwrite: bool = False
-) -> None:
-    """With `calibration`, the result is int8. `imgsz` replaces the input size that an .onnx result carries."""
-    suffix = out.suffix.lower()
+def export(model: str, out: Path, *, calibration: Iterable[Frame] | None = None, **options: Any) -> None:
+    """With `calibration`, the result is int8. Keywords are the fields of `ExportSettings`."""
+    settings, suffix = ExportSettings.parse(options), out.suffix.lower()
     if suffix not in (".onnx", ".pt"):
         raise ModelError(f"Cannot tell the format of {out}. End --out in .onnx or .pt.")
-    if suffix == ".pt" and (calibration is not None or imgsz):
-        raise ModelError("--int8 and --imgsz apply to ONNX only. End --out in .onnx.")
+    given = {"imgsz": settings.imgsz and [settings.imgsz] * 2, CONF_KEY: settings.conf, PURPOSE_KEY: settings.purpose}
+    carried = {key: str(value) for key, value in given.items() if value}
+    if suffix == ".pt" and (calibration is not None or carried or settings.half):
+        raise ModelError("--int8, --half, --imgsz, --conf and --purpose apply to ONNX only. End --out in .onnx.")
     source = models.locate(model)
-    refuse_existing([out], overwrite=overwrite, inputs=[source])
+    refuse_existing([out], overwrite=settings.overwrite, inputs=[source])
     if suffix == ".pt":
         write_atomically(out, models.convert(source, suffix))
         return
 
-    data = models.onnx_bytes(source)
-    if imgsz:
-        graph = Graph(data, source.name)
-        onnx.helper.set_model_props(graph.model, graph.metadata | {"imgsz": str([imgsz, imgsz])})
-        data = graph.model.SerializeToString()
-    graph = Graph(data, source.name)
+    graph = Graph(models.onnx_bytes(source), source.name)
+    onnx.helper.set_model_props(graph.model, graph.metadata | carried)
+    graph = Graph(graph.model.SerializeToString(), source.name)
     if calibration is not None and graph.info.int8:
         raise ModelError(f"{source} is int8 already. Calibrate the float model that it came from.")
-    with tempfile.TemporaryDirectory() as folder, atomic(out) as scratch:
-        float_model = Path(folder, f"{source.stem}.onnx")
-        float_model.write_bytes(data)
-        Detector(float_model, imgsz=imgsz, warmup=["1920x1080"])  # proves that it runs here
-        if calibration is None:
-            scratch.write_bytes(data)
-        else:
+    with tempfile.TemporaryDirectory() as folder:
+        result = float_model = Path(folder, f"{source.stem}.onnx")
+        onnx.save(graph.model, float_model)
+        if calibration is not None:
             fitted, held_out = quantize.sample_frames(calibration, graph.info.imgsz)
-            int8_model = Path(folder, f"{source.stem}-int8.onnx")
-            quantize.quantize(graph, fitted, int8_model)
-            agreement = quantize.check_agreement(float_model, int8_model, held_out)
+            result = Path(folder, f"{source.stem}-int8.onnx")
+            quantize.quantize(graph, fitted, result)
+        if settings.half:
+            smaller = onnx.load(result)
+            half.narrow_weights(smaller.graph)
+            onnx.save(smaller, result)
+        Detector(result, imgsz=settings.imgsz, warmup=["1920x1080"])  # proves that it runs here
+        if calibration is not None:
+            agreement = quantize.check_agreement(float_model, result, held_out)
             log.info("int8 agrees with float on %.1f%% of detections in %d frames.", 100 * agreement, len(held_out))
-            scratch.write_bytes(int8_model.read_bytes())
+        write_atomically(out, result.read_bytes())

@@ -10,11 +10,13 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import NodeProto, numpy_helper
 
-from keensight.detect.info import ModelInfo
+from keensight.detect import half
+from keensight.detect.info import DEFAULT_CONF, ModelInfo
 from keensight.detections import Array
 from keensight.errors import ModelError
 
 BOX, CLASS, ANGLE = "2", "3", "4"  # Ultralytics calls the head's branches cv2, cv3 and cv4
+CONF_KEY, PURPOSE_KEY = "keensight_conf", "keensight_purpose"
 _HEAD_CONV = re.compile(r"model\.\d+\.(?P<nms_free>one2one_)?cv(?P<branch>[234])\.(?P<level>\d+)\.2")
 _EXPORT_AGAIN = "Export it again from its .pt file with `keensight export`."
 
@@ -27,11 +29,12 @@ class Graph:
         except DecodeError:
             raise ModelError(f"{name} is damaged or not an ONNX file. Copy or export it again.") from None
         graph = self.model.graph
+        if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in _tensors(graph)):
+            raise ModelError(f"{name} keeps its weights in other files, which are never read. {_EXPORT_AGAIN}")
+        half.widen_weights(graph)
         self.nodes = list(graph.node)
         self.constants = {tensor.name: tensor for tensor in graph.initializer}
         self.constants |= {n.output[0]: n.attribute[0].t for n in self.nodes if n.op_type == "Constant"}
-        if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in self.constants.values()):
-            raise ModelError(f"{name} keeps its weights in other files, which are never read. {_EXPORT_AGAIN}")
         self.producers = {output: node for node in self.nodes for output in node.output}
         self.convs = {self._module_name(node): node for node in self.nodes if node.op_type == "Conv"}
         self.metadata = {entry.key: entry.value for entry in self.model.metadata_props}
@@ -59,6 +62,8 @@ class Graph:
                 int8=any(node.op_type == "QuantizeLinear" for node in self.nodes),
                 oriented=(ANGLE, 0) in self._head,
                 nms_free=bool(self._head[BOX, 0]["nms_free"]),
+                conf=float(self.metadata.get(CONF_KEY, DEFAULT_CONF)),
+                purpose=self.metadata.get(PURPOSE_KEY, ""),
             )
         except (LookupError, SyntaxError, TypeError, ValueError):
             raise ModelError(f"{self.name} has lost its class names or input size. {_EXPORT_AGAIN}") from None
@@ -117,3 +122,7 @@ class Graph:
         while ".weight" not in tensor and tensor in self.producers and self.producers[tensor].input:
             tensor = self.producers[tensor].input[0]
         return tensor.partition(".weight")[0]
+
+
+def _tensors(graph: onnx.GraphProto) -> list[onnx.TensorProto]:
+    return [*graph.initializer, *(node.attribute[0].t for node in graph.node if node.op_type == "Constant")]

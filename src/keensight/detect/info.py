@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+DEFAULT_CONF = 0.25
+
 Shape = tuple[int, int]
 """Height and width."""
 
@@ -16,3 +18,7 @@ class ModelInfo:
     int8: bool
     oriented: bool
     nms_free: bool
+    conf: float
+    """The score threshold that suits the model."""
+    purpose: str
+    """What it is for, where its maker has said."""

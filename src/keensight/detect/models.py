@@ -14,6 +14,7 @@ from keensight.io.cache import cache_dir, cached
 
 log = logging.getLogger(__name__)
 
+SHIPPED = Path(__file__).parents[1] / "models"
 MAX_MODEL_BYTES = 1 << 30
 _HUB_REPOSITORIES = {r"yolo11[nsmlx](-obb)?": "Ultralytics/YOLO11", r"yolov8[nsmlx]": "Ultralytics/YOLOv8"}
 
@@ -27,11 +28,17 @@ def locate(model: str) -> Path:
         if path.stat().st_size > MAX_MODEL_BYTES:
             raise ModelError(f"{path} is over the limit of {MAX_MODEL_BYTES >> 30} GiB. Use a smaller model.")
         return path
+    shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.onnx"))}
+    if model in shipped:
+        return shipped[model]
     name = model.removesuffix(".pt")
     for pattern, repository in _HUB_REPOSITORIES.items():
         if re.fullmatch(pattern, name):
             return _download(repository, f"{name}.pt")
-    raise ModelError(f"There is no model file '{model}'. Pass a .pt or .onnx file, or a hub name such as yolo11n.")
+    raise ModelError(
+        f"There is no model file '{model}'. Pass a .pt or .onnx file, a hub name such as yolo11n, or a shipped model: "
+        f"{', '.join(shipped)}."
+    )
 
 
 def onnx_bytes(path: Path) -> bytes:

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from keensight.geo.settings import GeoSettings
 from keensight.settings import LIVE, Settings, split_commas
 
-DEFAULT_MODEL = "yolo11n"
+DEFAULT_MODEL = "aerial"
 DEFAULT_TILE = 640
 MAX_INPUT_SIDE = 4096
 
@@ -15,11 +16,13 @@ BackendName = Literal["auto", "openvino", "onnxruntime", "cuda", "tensorrt"]
 
 
 class DetectorSettings(Settings):
-    model: str = Field(DEFAULT_MODEL, min_length=1, description="A hub name, or the path of a .pt or .onnx file.")
+    model: str = Field(DEFAULT_MODEL, min_length=1, description="A shipped or hub name, or a .pt or .onnx file.")
     imgsz: int = Field(
         0, ge=0, le=MAX_INPUT_SIDE, description="Long side of the network's input, in pixels. 0 is the model's own."
     )
-    conf: float = Field(0.25, ge=0, le=1, description="Lowest score that is reported.", json_schema_extra=LIVE)
+    conf: float | None = Field(
+        None, ge=0, le=1, description="Lowest score that is reported. Unset, the model's own.", json_schema_extra=LIVE
+    )
     iou: float = Field(
         0.7, ge=0, le=1, description="Overlap above which the weaker of two boxes is dropped.", json_schema_extra=LIVE
     )
@@ -56,7 +59,15 @@ class DetectorSettings(Settings):
         return sizes
 
 
-class StreamSettings(DetectorSettings):
+class StreamSettings(GeoSettings, DetectorSettings):
     """For frames that follow each other."""
 
     track: bool = Field(True, description="Give each object an id that lasts from frame to frame.")
+
+
+class ExportSettings(Settings):
+    imgsz: int = Field(0, ge=0, le=MAX_INPUT_SIDE, description="The input size that the .onnx file will carry.")
+    conf: float = Field(0, ge=0, lt=1, description="The score threshold that it will carry.")
+    purpose: str = Field("", max_length=200, description="What the model is for. Start-up logs it.")
+    half: bool = Field(False, description="Store float weights as float16. It halves the file and runs as fast.")
+    overwrite: bool = Field(False, description="Replace FILE if it exists.")

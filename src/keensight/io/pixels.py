@@ -97,6 +97,11 @@ def to_jpeg(bgr: Image, quality: int = 90) -> bytes:
     return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
 
 
+def mask_of(image: Image, least: float) -> Image:
+    """255 where one channel reaches `least`, and 0 elsewhere."""
+    return (image >= least).view(np.uint8) * np.uint8(255)
+
+
 def shrink(image: Image, long_side: int) -> Image:
     """The image, made no longer than `long_side`."""
     height, width = image.shape[:2]

@@ -1,7 +1,9 @@
 """Frames from a bag, a video, an image or a folder."""
 
+import contextlib
 import logging
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
@@ -12,15 +14,17 @@ import av
 import numpy as np
 
 from keensight.errors import FrameError, SourceError
-from keensight.frame import Frame, Image
-from keensight.io import pixels, wire
+from keensight.frame import Frame, Image, Packet
+from keensight.io import companions, dji, pixels, wire
 from keensight.io.bags.bag import Bag, storage_files
+from keensight.io.bags.storage import Message
 from keensight.io.files import IMAGE_SUFFIXES, image_files, readable
 
 log = logging.getLogger(__name__)
 
-_PHOTO_INTERVAL_NS = 500_000_000
+PHOTO_INTERVAL_NS = 500_000_000
 _MAX_WARNINGS = 20
+_LOOK_AHEAD_NS, _LOOK_AHEAD_FRAMES = 300_000_000, 10
 
 
 class Source(ABC):
@@ -34,6 +38,8 @@ class Source(ABC):
         self.path = path
         self.warnings: list[str] = []
         self.skipped = 0
+        self.companions: dict[str, str] = {}
+        """The name and type of each topic that its frames' companions may be on."""
 
     def __iter__(self) -> Iterator[Frame]:
         empty = True
@@ -77,7 +83,7 @@ class PhotoSource(Source):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._root, self._files = (path, image_files(path)) if path.is_dir() else (path.parent, [path])
-        self.length = len(self._files)
+        self.length, self.companions = len(self._files), dji.TOPICS
         if not self._files:
             raise SourceError(f"{path} holds no images or bag. For a video, pass the file itself.")
 
@@ -85,11 +91,17 @@ class PhotoSource(Source):
         for number, file in enumerate(self._files, 1):
             name = readable(file.relative_to(self._root))
             try:
-                frame = Frame(pixels.from_file(file.read_bytes()), source=name, play_time=number * _PHOTO_INTERVAL_NS)
+                frame = read_photo(file, name, number * PHOTO_INTERVAL_NS)
             except (FrameError, OSError) as error:
                 self._skip(name, error)
             else:
                 yield frame
+
+
+def read_photo(file: Path, name: str, play_time: int) -> Frame:
+    data = file.read_bytes()
+    frame, record = Frame(pixels.from_file(data), source=name, play_time=play_time), dji.from_photo(data)
+    return replace(frame, sequential=False, companions=tuple(record.packets(play_time, frame.size)) if record else ())
 
 
 class VideoSource(Source):
@@ -104,8 +116,25 @@ class VideoSource(Source):
             raise SourceError(
                 f"{path} is not a readable video, image or bag. Check that it was copied whole."
             ) from None
+        self._subtitles = dji.subtitles_of(path)
+        self.companions = dji.TOPICS if self._subtitles else {}
 
     def _frames(self) -> Iterator[Frame]:
+        cues, told = self._cues(), -1
+        for frame in self._pictures():
+            packets: list[Packet] = []
+            while told <= frame.stamp and (cue := next(cues, None)):  # up to the first cue after the frame
+                told = cue[0]
+                packets += cue[1].packets(told, frame.size)
+            yield replace(frame, companions=tuple(packets))
+
+    def _cues(self) -> Iterator[tuple[int, dji.Record]]:
+        try:
+            yield from dji.from_subtitles(self._subtitles) if self._subtitles else ()
+        except (SourceError, OSError) as error:
+            self._warn(f"{error} Detections get no positions.")
+
+    def _pictures(self) -> Iterator[Frame]:
         name, count, packets = readable(self.path.name), 0, 0
         with self._open() as container:
             stream = container.streams.video[0]
@@ -147,6 +176,8 @@ class BagSource(Source):
         self.length = self._details.messages
         if self._details.encoding not in ("cdr", "ros1"):
             raise SourceError(f"{self.topic} is stored as '{self._details.encoding}'. Only ROS 1 and ROS 2 are read.")
+        kinds = {name: topic.kind for name, topic in self._bag.topics.items() if topic.messages}
+        self.companions = companions.companions(kinds, self.topic)
 
     def _choose(self, wanted: str) -> str:
         topics = self._bag.topics
@@ -154,7 +185,8 @@ class BagSource(Source):
         if not cameras:
             others = ", ".join(f"{name} ({topic.kind}, {topic.messages})" for name, topic in topics.items()) or "none"
             raise SourceError(f"{self.path} has no image messages. Record an image topic. Its topics: {others}.")
-        matches = [name for name in cameras if not wanted or name.strip("/") == wanted.strip("/")]
+        named = [name for name in cameras if name.strip("/") == wanted.strip("/")]
+        matches = named if wanted else companions.pictures(cameras)
         if len(matches) == 1:
             return matches[0]
         problem = f"has no images on {wanted}" if wanted else "has several image topics"
@@ -162,10 +194,29 @@ class BagSource(Source):
         raise SourceError(f"{self.path} {problem}. Choose one with --topic:{listing}")
 
     def _frames(self) -> Iterator[Frame]:
-        for number, message in enumerate(self._bag.messages(self.topic), 1):
+        packets: list[Packet] = []
+        for number, message in enumerate(self._images(packets), 1):
             try:
                 frame = wire.decode_image(message.data, self._details.kind, ros1=self._details.encoding == "ros1")
             except FrameError as error:
                 self._skip(f"message {number} on {self.topic}", error)
             else:
-                yield replace(frame, source=self.topic, play_time=message.time)
+                yield replace(frame, source=self.topic, play_time=message.time, companions=tuple(packets))
+                packets.clear()
+
+    def _images(self, packets: list[Packet]) -> Iterator[Message]:
+        """Each is held back a moment, for the poses after it. Those are added to `packets`."""
+        held: deque[Message] = deque()
+        for message in self._bag.messages([self.topic, *self.companions]):
+            while held and (message.time - held[0].time > _LOOK_AHEAD_NS or len(held) > _LOOK_AHEAD_FRAMES):
+                yield held.popleft()
+            if message.topic != self.topic:
+                kind, encoding, _ = self._bag.topics[message.topic]
+                with contextlib.suppress(FrameError):  # the frame will say that its pose is missing
+                    data = wire.from_ros1(message.data, kind) if encoding == "ros1" else message.data
+                    packets.append(Packet(message.topic, kind, data))
+            elif self.companions:
+                held.append(message)
+            else:
+                yield message
+        yield from held

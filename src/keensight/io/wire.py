@@ -10,13 +10,15 @@ from rosbags.typesys.store import Typestore
 
 from keensight.detections import Detections
 from keensight.errors import FrameError
-from keensight.frame import Frame
+from keensight.frame import Frame, Image
 from keensight.io import pixels
+from keensight.spatial import Position
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE)
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
+VEHICLE_CONTROL = "carla_msgs/msg/CarlaEgoVehicleControl"
 
 # The fields of vision_msgs 4, which Humble and every later distribution ship.
 _VISION_MSGS = {
@@ -28,6 +30,10 @@ _VISION_MSGS = {
     "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id",
     "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
 }
+_VEHICLE_CONTROL = (
+    "std_msgs/Header header\nfloat32 throttle\nfloat32 steer\nfloat32 brake\nbool hand_brake\nbool reverse\n"
+    "int32 gear\nbool manual_gear_shift"
+)
 
 
 @cache
@@ -36,7 +42,7 @@ def typestore() -> Typestore:
     types: dict[str, Any] = {}
     for name, fields in _VISION_MSGS.items():
         types |= get_types_from_msg(fields, f"vision_msgs/msg/{name}")
-    store.register(types)
+    store.register(types | get_types_from_msg(_VEHICLE_CONTROL, VEHICLE_CONTROL))
     return store
 
 
@@ -57,24 +63,36 @@ def decode_image(data: bytes, kind: str, *, ros1: bool = False) -> Frame:
     else:
         layout = (message.encoding, message.width, message.height, message.step, bool(message.is_bigendian))
         image, order = pixels.from_raw(message.data, *layout)
-    return Frame(image, _stamp(message.header), message.header.frame_id, order=order)
+    return Frame(image, stamp_of(message.header), message.header.frame_id, order=order)
 
 
 def encode_image(frame: Frame) -> bytes:
-    data = np.ascontiguousarray(frame.image).view(np.uint8).reshape(-1)
-    width, height = frame.size
-    encoding = pixels.encoding_of(frame.image, frame.order)
-    return _serialize(IMAGE, _header(frame), height, width, encoding, 0, len(data) // height, data)
+    return encode_pixels(frame.image, pixels.encoding_of(frame.image, frame.order), frame.stamp, frame.frame_id)
+
+
+def encode_pixels(image: Image, encoding: str, stamp: int, frame_id: str) -> bytes:
+    data = np.ascontiguousarray(image).view(np.uint8).reshape(-1)
+    height, width = image.shape[:2]
+    # The pixels are the last field. Appended to an empty image, they are copied once and not three times.
+    empty = serialize(IMAGE, header(stamp, frame_id), height, width, encoding, 0, len(data) // height, data[:0])
+    return b"".join((empty[:-4], len(data).to_bytes(4, "little"), data.data))
 
 
 def encode_jpeg(frame: Frame) -> bytes:
-    return _serialize(COMPRESSED_IMAGE, _header(frame), "jpeg", np.frombuffer(pixels.to_jpeg(frame.bgr()), np.uint8))
+    return serialize(
+        COMPRESSED_IMAGE,
+        header(frame.stamp, frame.frame_id),
+        "jpeg",
+        np.frombuffer(pixels.to_jpeg(frame.bgr()), np.uint8),
+    )
 
 
 def encode_detections(found: Detections, frame: Frame) -> bytes:
     types: dict[str, Any] = typestore().types
     point, pose, box, hypothesis, result, detection, _ = (types[f"vision_msgs/msg/{name}"] for name in _VISION_MSGS)
-    header, nowhere, zeros = _header(frame), _no_pose(), np.zeros(len(found))
+    own, zeros = header(frame.stamp, frame.frame_id), np.zeros(len(found))
+    places = [None] * len(found) if found.positions is None else found.positions
+    on_map = header(frame.stamp, "map")  # a pose is in its own detection's frame
     columns = (
         found.centres,
         found.sizes,
@@ -85,19 +103,19 @@ def encode_detections(found: Detections, frame: Frame) -> bytes:
     )
     detections = [
         detection(
-            header,
-            [result(hypothesis(label, score), nowhere)],
+            on_map if isinstance(place, Position) else own,
+            [result(hypothesis(label, score), _placed(place) if isinstance(place, Position) else _nowhere())],
             box(pose(point(*centre), angle), *size),
             str(track) if track else "",
         )
-        for centre, size, angle, label, score, track in zip(*(column.tolist() for column in columns), strict=True)
+        for centre, size, angle, label, score, track, place in zip(*(c.tolist() for c in columns), places, strict=True)
     ]
-    return _serialize(DETECTIONS, header, detections)
+    return serialize(DETECTIONS, own, detections)
 
 
 def decode_detections(data: bytes) -> tuple[int, str, Detections]:
     """The stamp, frame id and content of a Detection2DArray."""
-    message: Any = typestore().deserialize_cdr(data, DETECTIONS)
+    message = decode(data, DETECTIONS)
     items = [item for item in message.detections if item.results]
     hypotheses = [item.results[0].hypothesis for item in items]
     rows = [
@@ -110,31 +128,52 @@ def decode_detections(data: bytes) -> tuple[int, str, Detections]:
         np.array([hypothesis.class_id for hypothesis in hypotheses], object),
         tracks=np.array([int(item.id) if item.id.isdecimal() else 0 for item in items], np.int64),
     )
-    return (
-        _stamp(message.header),
-        message.header.frame_id,
-        replace(found, angles=angles[:, 0] if angles.any() else None),
-    )
+    places = [_read_place(item.results[0].pose) for item in items]
+    positions = np.array(places, object) if any(places) else None
+    found = replace(found, angles=angles[:, 0] if angles.any() else None, positions=positions)
+    return stamp_of(message.header), message.header.frame_id, found
 
 
-def _new(kind: str, *fields: Any) -> Any:
+def new(kind: str, *fields: Any) -> Any:
     message_class: Any = typestore().types[kind]
     return message_class(*fields)
 
 
-def _serialize(kind: str, *fields: Any) -> bytes:
-    return bytes(typestore().serialize_cdr(_new(kind, *fields), kind))
+def serialize(kind: str, *fields: Any) -> bytes:
+    return bytes(typestore().serialize_cdr(new(kind, *fields), kind))
 
 
-def _header(frame: Frame) -> Any:
-    return _new("std_msgs/msg/Header", _new("builtin_interfaces/msg/Time", *divmod(frame.stamp, 10**9)), frame.frame_id)
+def decode(data: bytes, kind: str) -> Any:
+    return typestore().deserialize_cdr(data, kind)
 
 
-def _stamp(header: Any) -> int:
+def from_ros1(data: bytes, kind: str) -> bytes:
+    try:
+        return bytes(typestore().ros1_to_cdr(data, kind))
+    except Exception as error:  # as in `decode_image`
+        raise FrameError(f"The message is not a valid {kind}.") from error
+
+
+def header(stamp: int, frame_id: str) -> Any:
+    return new("std_msgs/msg/Header", new("builtin_interfaces/msg/Time", *divmod(stamp, 10**9)), frame_id)
+
+
+def stamp_of(header: Any) -> int:
     return header.stamp.sec * 10**9 + header.stamp.nanosec
 
 
+def _placed(place: Position) -> Any:
+    covariance = np.zeros((6, 6))
+    covariance[:2, :2] = place.covariance
+    pose = new("geometry_msgs/msg/Point", *place.point.tolist()), new("geometry_msgs/msg/Quaternion", 0, 0, 0, 1)
+    return new("geometry_msgs/msg/PoseWithCovariance", new("geometry_msgs/msg/Pose", *pose), covariance.ravel())
+
+
 @cache
-def _no_pose() -> Any:
-    origin = _new("geometry_msgs/msg/Point", 0, 0, 0), _new("geometry_msgs/msg/Quaternion", 0, 0, 0, 1)
-    return _new("geometry_msgs/msg/PoseWithCovariance", _new("geometry_msgs/msg/Pose", *origin), np.zeros(36))
+def _nowhere() -> Any:
+    return _placed(Position(np.zeros(3)))
+
+
+def _read_place(pose: Any) -> Position | str:
+    point = np.array([pose.pose.position.x, pose.pose.position.y, pose.pose.position.z])
+    return Position(point, pose.covariance.reshape(6, 6)[:2, :2]) if point.any() else ""

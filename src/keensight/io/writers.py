@@ -1,6 +1,7 @@
 """Result files. Each is written as frames arrive, and what was written opens after a crash."""
 
 import json
+from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 import av
 import cv2
 import numpy as np
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
 from keensight.detections import Detections
-from keensight.frame import Frame, Image
+from keensight.frame import Frame, Image, Packet
 from keensight.io import wire
+from keensight.spatial import Position
 
 
 class JsonlWriter:
@@ -28,6 +30,8 @@ class JsonlWriter:
                 item["angle"] = round(float(found.angles[row]), 4)
             if found.tracks is not None and found.tracks[row]:
                 item["track"] = int(found.tracks[row])
+            if found.positions is not None and (place := found.positions[row]):
+                item |= {"position": place.as_json()} if isinstance(place, Position) else {"no_position": place}
             items.append(item)
         line = {"source": frame.source, "stamp": frame.stamp, "frame_id": frame.frame_id, "detections": items}
         self._file.write(json.dumps(line) + "\n")
@@ -36,24 +40,37 @@ class JsonlWriter:
         self._file.close()
 
 
-class BagWriter:
-    """A rosbag2 folder of the frames, as JPEG, and their detections."""
+class BagFile:
+    """A rosbag2 folder, with its message definitions."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, compressed: bool = False, notes: Mapping[str, str] = {}) -> None:
         # Version 8 is the newest metadata that Humble reads.
         self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
+        if compressed:
+            self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         self._writer.open()
-        self._writer.set_custom_data("keensight_format", "1")
-        store = wire.typestore()
-        self._images = self._writer.add_connection("/image/compressed", wire.COMPRESSED_IMAGE, typestore=store)
-        self._detections = self._writer.add_connection("/detections", wire.DETECTIONS, typestore=store)
+        for name, text in {"keensight_format": "1", **notes}.items():
+            self._writer.set_custom_data(name, text)
+        self._connections: dict[str, Any] = {}
 
-    def write(self, frame: Frame, found: Detections) -> None:
-        self._writer.write(self._images, frame.play_time, wire.encode_jpeg(frame))
-        self._writer.write(self._detections, frame.play_time, wire.encode_detections(found, frame))
+    def write(self, packet: Packet, time: int) -> None:
+        if packet.topic not in self._connections:
+            connection = self._writer.add_connection(packet.topic, packet.kind, typestore=wire.typestore())
+            self._connections[packet.topic] = connection
+        self._writer.write(self._connections[packet.topic], time, packet.data)
 
     def close(self) -> None:
         self._writer.close()
+
+
+class BagWriter(BagFile):
+    """The frames, as JPEG, and their detections."""
+
+    def add(self, frame: Frame, results: Mapping[str, Detections]) -> None:
+        """`results` has the detections for each topic."""
+        self.write(Packet("/image/compressed", wire.COMPRESSED_IMAGE, wire.encode_jpeg(frame)), frame.play_time)
+        for topic, found in results.items():
+            self.write(Packet(f"/{topic}", wire.DETECTIONS, wire.encode_detections(found, frame)), frame.play_time)
 
 
 class VideoWriter:

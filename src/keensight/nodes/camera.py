@@ -1,4 +1,4 @@
-"""One camera of the detector node: its input, its outputs and its health."""
+"""One camera of a node: its input, its outputs and its health."""
 
 import time
 from dataclasses import replace
@@ -9,8 +9,10 @@ from rclpy.node import Node
 from keensight.detect.stream import Stream
 from keensight.errors import FrameError
 from keensight.io import wire
+from keensight.nodes.companion_input import CompanionInput
 from keensight.nodes.health import Health
 from keensight.nodes.image_input import ImageInput
+from keensight.nodes.settings import CameraNodeSettings
 from keensight.nodes.type_support import message_class
 from keensight.nodes.worker import NewestFirstWorker
 from keensight.report.drawing import annotate
@@ -22,17 +24,30 @@ def camera_topic(namespace: str, name: str) -> str:
 
 class Camera:
     def __init__(
-        self, node: Node, namespace: str, stream: Stream, worker: NewestFirstWorker, stale_after: float
+        self,
+        node: Node,
+        namespace: str,
+        output: str,
+        stream: Stream,
+        worker: NewestFirstWorker,
+        settings: CameraNodeSettings,
     ) -> None:
         self._node, self._stream, self._worker = node, stream, worker
-        self.health = Health(stale_after)
+        self.health = Health(settings.stale_after)
         self.time_jumped = False
         topic = partial(camera_topic, namespace)
-        self._detections = node.create_publisher(message_class(wire.DETECTIONS), topic("detections"), 10)
-        self._pictures = node.create_publisher(message_class(wire.IMAGE), topic("detections/image"), 1)
+        self._detections = node.create_publisher(message_class(wire.DETECTIONS), topic(output), 10)
+        self._pictures = node.create_publisher(message_class(wire.IMAGE), topic(f"{output}/image"), 1)
         self.input = ImageInput(node, topic("image"), self._receive, self.health)
+        self._companions = CompanionInput(node, stream.feed, settings)
+        self.follow()
+
+    def follow(self) -> None:
+        self.input.follow()
+        self._companions.follow(self.input.link.topic)
 
     def close(self) -> None:
+        self._companions.close()
         self.input.close()
         self._node.destroy_publisher(self._detections)
         self._node.destroy_publisher(self._pictures)
@@ -43,10 +58,10 @@ class Camera:
 
     def _process(self, kind: str, data: bytes, received_at: float) -> None:
         try:
-            frame = wire.decode_image(data, kind)
-            if self.time_jumped and self._stream.tracker:
+            frame = replace(wire.decode_image(data, kind), source=self.input.link.topic)
+            if self.time_jumped:
                 self.time_jumped = False
-                self._stream.tracker.reset()
+                self._stream.restart()
             found = self._stream(frame)
             self._detections.publish(wire.encode_detections(found, frame))
             self.health.answered(frame, received_at)

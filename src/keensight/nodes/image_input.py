@@ -1,6 +1,6 @@
 """A camera subscription that follows its publisher's type and QoS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,8 +20,19 @@ from keensight.nodes.type_support import message_class
 class _Choice(NamedTuple):
     topic: str
     kind: str = wire.IMAGE
-    best_effort: bool = False
-    latched: bool = False
+    qos: Any = QoSProfile(depth=1)
+
+
+def matching_qos(publishers: Sequence[Any], depth: int) -> QoSProfile:
+    """The best that hears them all."""
+    offers = [publisher.qos_profile for publisher in publishers]
+    best_effort = any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers)
+    latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+    return QoSProfile(
+        depth=depth,
+        reliability=ReliabilityPolicy.BEST_EFFORT if best_effort else ReliabilityPolicy.RELIABLE,
+        durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+    )
 
 
 def image_topics(node: Node) -> list[str]:
@@ -57,11 +68,8 @@ class ImageInput:
         for topic in self._names:
             publishers = self._node.get_publishers_info_by_topic(self._names[topic])
             if cameras := [publisher for publisher in publishers if publisher.topic_type in wire.IMAGE_TYPES]:
-                offers = [camera.qos_profile for camera in cameras]
-                best_effort = any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers)
-                latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
-                choice = _Choice(topic, cameras[0].topic_type, best_effort, latched)
-                link = Link(topic, len(cameras), best_effort)
+                choice = _Choice(topic, cameras[0].topic_type, matching_qos(cameras, 1))
+                link = Link(topic, len(cameras), choice.qos.reliability == ReliabilityPolicy.BEST_EFFORT)
                 break
             if publishers:
                 link = Link(topic, wrong_type=publishers[0].topic_type)
@@ -78,11 +86,6 @@ class ImageInput:
 
     def _subscribe(self, choice: _Choice) -> None:
         self.close()
-        qos = QoSProfile(
-            depth=1,
-            reliability=ReliabilityPolicy.BEST_EFFORT if choice.best_effort else ReliabilityPolicy.RELIABLE,
-            durability=DurabilityPolicy.TRANSIENT_LOCAL if choice.latched else DurabilityPolicy.VOLATILE,
-        )
         events = SubscriptionEventCallbacks(
             message_lost=lambda event: self._health.lost(event.total_count_change),
             incompatible_qos=lambda _: None,  # the next look at the graph mends it
@@ -92,7 +95,7 @@ class ImageInput:
             message_class(choice.kind),
             self._names[choice.topic],
             partial(self._deliver, choice.kind),
-            qos,
+            choice.qos,
             event_callbacks=events,
             raw=True,
         )

@@ -15,7 +15,7 @@ from keensight.settings import S
 
 def overrides(values: Mapping[str, Any]) -> list[Parameter]:
     return [
-        Parameter(name, Parameter.Type.STRING_ARRAY, list(value))
+        Parameter(name, Parameter.Type.STRING_ARRAY, list(map(str, value)))
         if isinstance(value, tuple)
         else Parameter(name, value=value)
         for name, value in values.items()
@@ -26,8 +26,8 @@ def as_arguments(values: Mapping[str, Any]) -> list[str]:
     """As --ros-args. Values go as text for the settings to parse: ROS guesses types and has no empty list."""
     arguments = ["--ros-args"]
     for name, value in values.items():
-        if not isinstance(value, dict):
-            text = ",".join(value) if isinstance(value, tuple) else str(value)
+        if not isinstance(value, (dict, type(None))):
+            text = list(map(str, value)) or "" if isinstance(value, tuple) else str(value)
             arguments += ["-p", f"{name}:={json.dumps(value if is_ros_own(name) else text, ensure_ascii=False)}"]
     return arguments
 

@@ -2,40 +2,27 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import Any
 
 from keensight.errors import require_extra
+from keensight.nodes import dds
 from keensight.process import run_program
 
-if TYPE_CHECKING:
-    from keensight.nodes.session import Session
+
+def node_class(name: str) -> Any:
+    """Imported only now, so that no node pays for another's libraries."""
+    return getattr(import_module(f"keensight.nodes.{name}"), f"{name.title()}Node")
 
 
-def detector() -> int:
+def run_node(name: str) -> int:
     def body() -> None:
-        with _session() as session:
-            from keensight.nodes.detector import DetectorNode
+        require_extra("ros", "A node")
+        from keensight.nodes.session import Session
 
-            session.add(DetectorNode())
-            session.spin()
+        named_peers = bool(os.environ.get("ROS_STATIC_PEERS"))
+        with Session(sys.argv, network=named_peers or not dds.wants_localhost(os.environ)) as session:
+            node = session.add(node_class(name)())
+            session.spin(until=getattr(node, "finished", lambda: False))
 
     return run_program(body, stopped_status=0)
-
-
-def replay() -> int:
-    def body() -> None:
-        with _session() as session:
-            from keensight.nodes.replay import ReplayNode
-
-            session.spin(until=session.add(ReplayNode()).finished)
-
-    return run_program(body, stopped_status=0)
-
-
-def _session() -> "Session":
-    require_extra("ros", "A node")
-    from keensight.nodes import dds
-    from keensight.nodes.session import Session
-
-    named_peers = bool(os.environ.get("ROS_STATIC_PEERS"))
-    return Session(sys.argv, network=named_peers or not dds.wants_localhost(os.environ))

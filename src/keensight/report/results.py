@@ -1,7 +1,8 @@
-"""A run's result folder: detections.jsonl, a bag, an annotated video and a report."""
+"""A run's result folder: detections.jsonl, a bag, an annotated video, a search's maps and a report."""
 
 import statistics
 from collections import defaultdict, deque
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -11,8 +12,11 @@ from types import TracebackType
 
 from pydantic import Field
 
+from keensight.detect.matching import Scorecard
 from keensight.detections import Detections
 from keensight.frame import Frame
+from keensight.geo import maps
+from keensight.geo.sightings import JOURNAL, read_journal
 from keensight.io.files import readable, refuse_existing, remove
 from keensight.io.pixels import to_jpeg
 from keensight.io.sampling import EvenSample
@@ -20,6 +24,7 @@ from keensight.io.sources import Source
 from keensight.io.writers import BagWriter, JsonlWriter, VideoWriter
 from keensight.report.drawing import annotate
 from keensight.report.page import write_page
+from keensight.report.search import search_values
 from keensight.settings import Settings
 
 JSONL, BAG, VIDEO, REPORT = "detections.jsonl", "bag", "annotated.mp4", "report.html"
@@ -78,18 +83,33 @@ class Results:
         self.folder, self.report = folder, folder / REPORT
         self.summary = Summary()
         self.model = ""
+        self.scorecards: dict[str, Scorecard] = {}
+        self._journal: Path | None = None
         self._source, self._settings, self._timing = source, settings, timing
-        self._paths = [folder / name for name in (JSONL, BAG, VIDEO, REPORT)]
+        self._paths = [folder / name for name in (JSONL, BAG, VIDEO, REPORT, JOURNAL, *maps.FILES)]
         refuse_existing(self._paths, overwrite=settings.overwrite, inputs=[source.path])
         self._files = ExitStack()
         self._writers: tuple[JsonlWriter, BagWriter | None, VideoWriter | None] | None = None
         self._thread = ThreadPoolExecutor(1)
         self._waiting: deque[Future[None]] = deque()
 
-    def add(self, frame: Frame, found: Detections, seconds: float) -> None:
-        self._waiting.append(self._thread.submit(self._write, frame, found, seconds))
+    def journal(self) -> Path:
+        """Where a search is to write its sightings. An earlier run's stay until this one has a frame."""
+        self._journal = self.folder / (f"new-{JOURNAL}" if (self.folder / JOURNAL).exists() else JOURNAL)
+        if self._settings.overwrite:
+            remove([self._journal])
+        return self._journal
+
+    def add(self, frame: Frame, answers: Mapping[str, Detections], seconds: float) -> None:
+        """`answers` has the detections for each topic."""
+        self._waiting.append(self._thread.submit(self._write, frame, answers, seconds))
         if len(self._waiting) > _MAX_WAITING_FRAMES:
             self._waiting.popleft().result()
+
+    def scores(self) -> dict[str, dict[str, float]]:
+        """Precision and recall for each topic, where the source has ground truth."""
+        cards = self.scorecards.items()
+        return {topic: figures | {"iou": card.least_iou} for topic, card in cards if (figures := card.figures())}
 
     def __enter__(self) -> "Results":
         return self
@@ -103,7 +123,7 @@ class Results:
     def _open(self) -> tuple[JsonlWriter, BagWriter | None, VideoWriter | None]:
         self.folder.mkdir(parents=True, exist_ok=True)
         if self._settings.overwrite:
-            remove(self._paths)
+            remove(path for path in self._paths if path != self._journal)
         keep = self._files.enter_context
         return (
             keep(closing(JsonlWriter(self.folder / JSONL))),
@@ -111,13 +131,14 @@ class Results:
             keep(closing(VideoWriter(self.folder / VIDEO))) if self._settings.video else None,
         )
 
-    def _write(self, frame: Frame, found: Detections, seconds: float) -> None:
+    def _write(self, frame: Frame, answers: Mapping[str, Detections], seconds: float) -> None:
+        found = Detections.join(list(answers.values()))
         jsonl, bag, video = self._writers = self._writers or self._open()
         picture = cache(lambda: annotate(frame, found, _PICTURE_SIDE))
         jsonl.write(frame, found)
         self.summary.add(found, seconds)
         if bag:
-            bag.write(frame, found)
+            bag.add(frame, answers)
         if video:
             video.write(picture(), frame.play_time)
         if self.summary.pictures.wants_next():
@@ -134,6 +155,11 @@ class Results:
         if error:
             reason = "was interrupted" if isinstance(error, KeyboardInterrupt) else f"failed ({error})"
             warnings.insert(0, f"The run {reason}. These are its results up to that point.")
+        search = None
+        if self._journal and self._journal.exists():
+            record = read_journal(self._journal.replace(self.folder / JOURNAL))
+            maps.write_maps(record, self.folder)
+            search = search_values(record)
         video = self.folder / VIDEO
         embed = self._settings.video and video.exists() and video.stat().st_size <= _MAX_EMBEDDED_BYTES
         write_page(
@@ -144,6 +170,8 @@ class Results:
             warnings=warnings,
             summary=self.summary,
             timing=self._timing,
+            search=search,
+            scores=self.scores(),
             video=video.read_bytes() if embed else None,
             video_name=VIDEO if self._settings.video else None,
         )

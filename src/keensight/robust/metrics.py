@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
+from keensight.detect.matching import pair
 from keensight.detect.overlap import areas, intersections, iou, same_label
 from keensight.detections import Array, Detections
 from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Sample
@@ -125,16 +126,15 @@ def _match(sample: Sample, found: Detections) -> tuple[Array, Array]:
     free = np.ones(len(found), bool)
     overlaps = iou(found, sample.objects)
 
-    def pair(allowed: Array) -> None:
-        for row in np.flatnonzero(free & (allowed >= _MATCH_IOU).any(axis=1)):
-            candidates = allowed[row] * (partners < 0)
-            if candidates.max() >= _MATCH_IOU:
-                partners[candidates.argmax()], free[row] = row, False
+    def serve(allowed: Array) -> None:
+        chosen = pair(allowed * free[:, None] * (partners < 0), _MATCH_IOU)
+        rows = np.flatnonzero(chosen >= 0)
+        partners[chosen[rows]], free[rows] = rows, False
 
-    pair(overlaps * same_label(found, sample.objects))
+    serve(overlaps * same_label(found, sample.objects))
     applies = same_label(found, sample.ignored) | (sample.ignored.labels == ANY_CLASS)
     free &= ~((intersections(found, sample.ignored) >= _MATCH_IOU * areas(found)[:, None]) & applies).any(axis=1)
-    pair(overlaps)
+    serve(overlaps)
     return partners, free
 
 

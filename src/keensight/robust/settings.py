@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BeforeValidator, Field, PositiveFloat
 
 from keensight.detect.settings import DEFAULT_MODEL, MAX_INPUT_SIDE
-from keensight.settings import Settings, split_commas
+from keensight.settings import Settings, as_paths, split_commas
 
 AttackName = Literal["noise", "fgsm", "pgd", "apgd", "square", "cw", "patch"]
 BOUNDED: tuple[AttackName, ...] = ("noise", "fgsm", "pgd", "apgd", "square")
@@ -36,10 +36,6 @@ def _as_tuple(value: Any) -> Any:
     return value if isinstance(value, (list, tuple)) else (value,)
 
 
-def _as_paths(value: Any) -> Any:
-    return (value,) if isinstance(value, str) else value  # not split at commas, which a path may hold
-
-
 def _attack_names(value: Any) -> Any:
     names = _as_tuple(value)
     return {("all",): get_args(AttackName), ("none",): ()}.get(tuple(names), tuple(dict.fromkeys(names)))
@@ -63,7 +59,7 @@ class CommonSettings(Settings):
 
 
 class EvalSettings(CommonSettings):
-    model: Annotated[tuple[str, ...], BeforeValidator(_as_paths)] = Field(
+    model: Annotated[tuple[str, ...], BeforeValidator(as_paths)] = Field(
         (DEFAULT_MODEL,), min_length=1, description="The models to score. The first is the headline."
     )
     split: str = Field("val", description="The data set's split.")

@@ -6,7 +6,8 @@ The storage files are believed, and metadata.yaml only tells what is missing, be
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 import yaml
@@ -56,21 +57,24 @@ class Bag:
                 add_topic(self.topics, name, topic)
         self._promised = _promised_counts(files[0].parent) if path not in files else {}
 
-    def messages(self, topic: str) -> Iterator[Message]:
-        count = 0
+    def messages(self, topics: Collection[str]) -> Iterator[Message]:
+        """In the order in which they were recorded."""
+        counts: Counter[str] = Counter()
         for file, storage in self._storages.items():
-            if topic not in storage.topics:
+            if storage.topics.keys().isdisjoint(topics):
                 continue
             try:
-                for message in storage.messages(topic):
-                    count += 1
+                for message in storage.messages(topics):
+                    counts[message.topic] += 1
                     yield _decompressed(message)
             except Exception as error:  # as above
                 self._warn(f"{file} is damaged ({error}). The messages after the damage are missing.")
-        if count < (promised := self._promised.get(topic, 0)):
-            self._warn(
-                f"The bag is cut: metadata.yaml lists {promised} messages on {topic}, but its files hold {count}."
-            )
+        for topic in topics:
+            if (count := counts[topic]) < (promised := self._promised.get(topic, 0)):
+                self._warn(
+                    f"The bag is cut: metadata.yaml lists {promised} messages on {topic}, but its files hold {count}."
+                )
+                break
 
     def _unpacked(self, file: Path) -> Path:
         if file.suffix.lower() != ".zstd":

@@ -3,7 +3,7 @@
 import io
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -53,14 +53,14 @@ class McapFile:
         else:
             self.topics = count_topics(self._scan())
 
-    def messages(self, topic: str) -> Iterator[Message]:
+    def messages(self, topics: Collection[str]) -> Iterator[Message]:
         if not self._indexed:
-            yield from (item.message for item in self._scan() if item.topic == topic)
+            yield from (item.message for item in self._scan() if item.message.topic in topics)
             return
         with self._path.open("rb") as file:
             reader = SeekingReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES)
-            for _, _, message in reader.iter_messages([topic]):
-                yield Message(message.log_time, message.data)
+            for _, channel, message in reader.iter_messages(list(topics)):
+                yield Message(channel.topic, message.log_time, message.data)
 
     def _scan(self) -> Iterator[Scanned]:
         """Walk the records. The mcap library would drop a cut chunk whole, with up to a megabyte of good frames."""
@@ -77,8 +77,8 @@ class McapFile:
                     channels[channel.id] = channel
                 elif opcode == Opcode.MESSAGE:
                     key, _, time, _ = _MESSAGE.unpack_from(body)
-                    channel, message = channels[key], Message(time, body[_MESSAGE.size :])
-                    yield Scanned(channel.topic, kinds.get(channel.schema_id, ""), channel.message_encoding, message)
+                    channel, message = channels[key], Message(channels[key].topic, time, body[_MESSAGE.size :])
+                    yield Scanned(kinds.get(channel.schema_id, ""), channel.message_encoding, message)
 
     def _records(self, stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
         while len(head := stream.read(_RECORD.size)) == _RECORD.size:

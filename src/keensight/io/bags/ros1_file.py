@@ -3,7 +3,7 @@
 import bz2
 import contextlib
 import io
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -41,13 +41,13 @@ class Ros1File:
             self.cut = True
             self.topics = count_topics(self._scan())
 
-    def messages(self, topic: str) -> Iterator[Message]:
+    def messages(self, topics: Collection[str]) -> Iterator[Message]:
         if self.cut:
-            yield from (item.message for item in self._scan() if item.topic == topic)
+            yield from (item.message for item in self._scan() if item.message.topic in topics)
             return
         with Reader(self._path) as reader:
-            for _, time, data in reader.messages([each for each in reader.connections if each.topic == topic]):
-                yield Message(time, data)
+            for link, time, data in reader.messages([each for each in reader.connections if each.topic in topics]):
+                yield Message(link.topic, time, data)
 
     def _scan(self) -> Iterator[Scanned]:
         connections: dict[int, tuple[str, str]] = {}
@@ -59,8 +59,8 @@ class Ros1File:
                     topic = normalize(header.get_string("topic"))
                     connections[header.get_uint32("conn")] = topic, ros2_type(fields.get_string("type"))
                 elif kind == RecordType.MSGDATA:
-                    message = Message(header.get_time("time"), body)
-                    yield Scanned(*connections[header.get_uint32("conn")], "ros1", message)
+                    topic, name = connections[header.get_uint32("conn")]
+                    yield Scanned(name, "ros1", Message(topic, header.get_time("time"), body))
 
 
 def _records(stream: BinaryIO) -> Iterator[tuple[int, Header, bytes]]:

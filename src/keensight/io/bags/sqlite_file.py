@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,15 +36,18 @@ class SqliteFile:
         for key, name, kind, encoding in rows:
             add_topic(self.topics, name, Topic(kind, encoding, counts[key]))
 
-    def messages(self, topic: str) -> Iterator[Message]:
+    def messages(self, topics: Collection[str]) -> Iterator[Message]:
+        wanted = {key: name for key, name in self._keys.items() if name in topics}
         with self._connect() as database:
             if self.cut:
-                yield from (Message(*row) for key, *row in self._salvage(database) if self._keys[key] == topic)
+                yield from (Message(wanted[key], *row) for key, *row in self._salvage(database) if key in wanted)
                 return
             # Only the keys are sorted, since a bag without its time index would otherwise sort every image.
-            order = "SELECT m.id FROM messages m JOIN topics t ON topic_id = t.id WHERE name = ? ORDER BY timestamp, 1"
-            for key in database.execute(order, (topic,)):
-                yield Message(*database.execute("SELECT timestamp, data FROM messages WHERE id = ?", key).fetchone())
+            among = ",".join("?" * len(wanted))
+            order = f"SELECT id, topic_id FROM messages WHERE topic_id IN ({among}) ORDER BY timestamp, id"
+            for row, key in database.execute(order, tuple(wanted)):
+                content = database.execute("SELECT timestamp, data FROM messages WHERE id = ?", (row,))
+                yield Message(wanted[key], *content.fetchone())
 
     @contextlib.contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:

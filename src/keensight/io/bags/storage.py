@@ -1,6 +1,6 @@
 """What every kind of bag file offers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple, Protocol
 
@@ -16,6 +16,7 @@ class Topic(NamedTuple):
 
 
 class Message(NamedTuple):
+    topic: str
     time: int
     data: bytes
 
@@ -25,14 +26,13 @@ class Storage(Protocol):
     cut: bool
     """The file ends early or is damaged. Reading may discover this."""
 
-    def messages(self, topic: str) -> Iterator[Message]: ...
+    def messages(self, topics: Collection[str]) -> Iterator[Message]: ...
 
 
 @dataclass(frozen=True)
 class Scanned:
     """A message found by walking a file that has no index."""
 
-    topic: str
     kind: str
     encoding: str
     message: Message
@@ -41,8 +41,7 @@ class Scanned:
 def count_topics(scan: Iterator[Scanned]) -> dict[str, Topic]:
     topics: dict[str, Topic] = {}
     for item in scan:
-        before = topics[item.topic].messages if item.topic in topics else 0
-        topics[item.topic] = Topic(item.kind, item.encoding, before + 1)
+        add_topic(topics, item.message.topic, Topic(item.kind, item.encoding, 1))
     return topics
 
 

@@ -73,7 +73,7 @@ class Augmenter:
         """Fill one cell with a random view of one sample, and give the labels in that view."""
         settings, target = self._settings, None
         if len(self._owners) and random.random() < settings.focus:
-            pick = min(np.searchsorted(self._odds, random.random()), len(self._owners) - 1)
+            pick = min(int(np.searchsorted(self._odds, random.random())), len(self._owners) - 1)
             index, target = int(self._owners[pick]), self._centres[pick]
         sample, image = self._samples[index], self._image(index)
         zoom = 1 + settings.zoom * random.uniform(-1, 1)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from keensight.detect import checkpoints, models
 from keensight.detect.checkpoints import Yolo
+from keensight.detect.info import DEFAULT_CONF
 from keensight.errors import SettingsError
 from keensight.robust.classes import ClassMap
 from keensight.robust.settings import TrainSettings
@@ -23,7 +24,7 @@ def starting_model(settings: TrainSettings) -> Yolo:
     torch.manual_seed(settings.seed)
     if not settings.scratch:
         model = checkpoints.load(models.locate(settings.model))
-        vars(model).pop("conf", None)  # a threshold suits only the weights that it was chosen for
+        model.conf = DEFAULT_CONF  # a threshold suits only the weights that it was chosen for
     elif _ARCHITECTURE.fullmatch(settings.model):
         model = checkpoints.create(settings.model, ["?"], _DEFAULT_IMGSZ)
     else:

@@ -1,0 +1,4 @@
+# The person localiser on one camera, colour or thermal.
+/**/sar:
+  ros__parameters:
+    method: auto

@@ -1,0 +1,1 @@
+"""From pixels to places: poses, rays to the ground, sightings and map formats."""

@@ -1,0 +1,238 @@
+"""Hits merged into one sighting for each person, and the journal that keeps them."""
+
+import base64
+import json
+import math
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TextIO
+
+import cv2
+import numpy as np
+
+from keensight.detections import Array, Detections
+from keensight.errors import SourceError
+from keensight.frame import Frame
+from keensight.geo.view import Anchor
+from keensight.io.pixels import to_jpeg
+from keensight.spatial import Position
+
+FORMAT_VERSION = 1
+JOURNAL = "sightings.jsonl"
+_SAME_SPOT, _WALK, _LONGEST_WALK = 1.5, 1.5, 4.0  # metres, metres a second, metres
+_DRIFT_S = 20.0  # after which two positions' errors are independent
+_REWRITE_S = 1.0
+_BEST_HITS = 3
+_CROP_SIDE, _CROP_WIDTHS = 160, 12
+
+
+@dataclass(eq=False)
+class Sighting:
+    id: int
+    first_stamp: int
+    stamp: int = 0
+    source: str = ""
+    hits: int = 0
+    scores: list[float] = field(default_factory=list)
+    """The best few."""
+    position: Position | str = ""
+    spot: Array = field(default_factory=lambda: np.full(2, np.nan))
+    """Where it was last seen: on the ground in metres, or else in its camera's pixels."""
+    time: int = 0
+    camera: object = None
+    written: tuple[int, int] = (0, 0)
+    """Its hits and time at the journal's last line."""
+
+    @property
+    def score(self) -> float:
+        """A person is seen again and again, and a fluke is not. One hit alone counts four fifths."""
+        return sum([*self.scores, *[0.7 * self.scores[0]] * _BEST_HITS][:_BEST_HITS]) / _BEST_HITS
+
+    def as_json(self) -> dict[str, Any]:
+        place = self.position
+        where = {"position": place.as_json()} if isinstance(place, Position) else {"no_position": place}
+        when = {"first_stamp": self.first_stamp, "stamp": self.stamp, "source": self.source}
+        return {"id": self.id, "score": round(self.score, 4), "hits": self.hits, **when, **where}
+
+
+@dataclass
+class Record:
+    """A journal's content."""
+
+    sightings: list[dict[str, Any]] = field(default_factory=list)
+    """Best first, each with its `crop` as JPEG."""
+    views: list[dict[str, Any]] = field(default_factory=list)
+    """The `camera` and the `outline` of the ground in view, as latitude and longitude."""
+
+
+class Journal:
+    """Lines are only ever added, and each is on the disk before the next frame. A later line for an id replaces it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file: TextIO | None = None
+
+    def write(self, lines: list[dict[str, Any]]) -> None:
+        if self._file is None:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self.path.open("a", encoding="utf-8")
+            self._file.write("\n" * bool(self._file.tell()))  # a power cut may have left half a line
+        if lines:
+            self._file.writelines(json.dumps({"format_version": FORMAT_VERSION} | line) + "\n" for line in lines)
+            self._file.flush()
+            os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+def read_journal(path: Path) -> Record:
+    record, latest, other = Record(), dict[int, dict[str, Any]](), 0
+    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+        for text in filter(str.strip, lines):
+            try:
+                line = json.loads(text.strip("\0\r\n"))
+            except ValueError:  # cut short
+                other += not text.startswith(("{", "\0"))
+                continue
+            if not isinstance(line, dict) or "format_version" not in line:
+                other += 1
+            elif "sighting" in line:
+                crop = (
+                    base64.b64decode(line["crop"])
+                    if "crop" in line
+                    else latest.get(line["sighting"]["id"], {}).get("crop")
+                )
+                latest[line["sighting"]["id"]] = line["sighting"] | {"crop": crop}
+            elif "camera" in line:
+                record.views.append(line)
+            else:
+                other += 1
+    if other and not (latest or record.views):
+        raise SourceError(f"{path} is not a journal of sightings. Give the {JOURNAL} that a search wrote.")
+    record.sightings = sorted(latest.values(), key=lambda each: (-each["score"], each["id"]))
+    return record
+
+
+class Sightings:
+    """Several cameras may share one. An existing journal is continued."""
+
+    def __init__(self, path: Path) -> None:
+        self.journal = Journal(path)
+        self._known: list[Sighting] = []
+        self._origin: Anchor | None = None
+        self._viewed: dict[object, Array] = {}
+        earlier = read_journal(path).sightings if path.exists() else []
+        self._last_id = max((each["id"] for each in earlier), default=0)
+        for each in (each for each in earlier if "position" in each):
+            position = Position.from_json(each["position"])
+            scores = [each["score"]] * _BEST_HITS
+            stamps = each["first_stamp"], each["stamp"]
+            known = Sighting(each["id"], *stamps, each["source"], each["hits"], scores, position, self._local(position))
+            known.written = known.hits, 0
+            self._known.append(known)
+
+    def add(self, found: Detections, frame: Frame, camera: object, step: Array | None, width: float) -> list[Sighting]:
+        """The sightings that are new or have news. `step` and `width` merge hits that have no position, in pixels."""
+        now, places = frame.exposed_at, ["Nothing tells of the camera's pose."] * len(found)
+        places = places if found.positions is None else list(found.positions)
+        lines = self._carry(camera, step, now)
+        spots = [self._local(p) if isinstance(p, Position) else c for p, c in zip(places, found.centres, strict=True)]
+        news = []
+        for row, sighting in enumerate(self._partners(spots, places, now, camera, width)):
+            if sighting is None:
+                self._last_id += 1
+                self._known.append(sighting := Sighting(self._last_id, frame.stamp))
+            score = float(found.scores[row])
+            clearer = score > 1.02 * max(sighting.scores, default=0)
+            if self._is_better(sighting, places[row], spots[row]):
+                sighting.position = places[row]
+            sighting.scores = sorted([*sighting.scores, score], reverse=True)[:_BEST_HITS]
+            sighting.hits, sighting.spot, sighting.camera = sighting.hits + 1, spots[row], camera
+            sighting.stamp, sighting.time = frame.stamp, now
+            if clearer or abs(now - sighting.written[1]) >= _REWRITE_S * 1e9:
+                sighting.source = frame.source if clearer else sighting.source
+                crop = {"crop": _crop(frame, found.boxes[row], width)} if clearer else {}
+                lines.append(_line(sighting) | crop)
+                news.append(sighting)
+        self.journal.write(lines)
+        return news
+
+    def add_view(self, camera: object, place: Array, outline: Array) -> None:
+        """Where the camera was and what it saw, whenever that has moved on by a tenth."""
+        corners = Anchor(outline[0, 0], outline[0, 1], np.zeros(3))
+        before, now = self._viewed.get(camera), corners.local(*outline.T)
+        if before is None or np.abs(corners.local(*before.T) - now).max() > 0.1 * np.ptp(now, axis=0).min():
+            self._viewed[camera] = outline
+            self.journal.write([{"camera": place.round(7).tolist(), "outline": outline.round(7).tolist()}])
+
+    def close(self) -> None:
+        if lines := [_line(each) for each in self._known if each.written[0] != each.hits]:
+            self.journal.write(lines)
+        self.journal.close()
+
+    def _local(self, position: Position) -> Array:
+        self._origin = self._origin or Anchor(position.latitude, position.longitude, np.zeros(3))
+        return self._origin.local(position.latitude, position.longitude)
+
+    def _carry(self, camera: object, step: Array | None, now: int) -> list[dict[str, Any]]:
+        """Move the sightings in pixels with their picture. Those that cannot be followed get their last line."""
+        lost = set()
+        for each in (each for each in self._known if each.camera is camera and isinstance(each.position, str)):
+            if step is None or abs(now - each.time) > _DRIFT_S * 1e9:
+                lost.add(each)
+            else:
+                each.spot = cv2.perspectiveTransform(each.spot.reshape(1, 1, 2).astype(float), step).ravel()
+        self._known = [each for each in self._known if each not in lost] if lost else self._known
+        return [_line(each) for each in sorted(lost, key=lambda each: each.id) if each.written[0] != each.hits]
+
+    def _partners(
+        self, spots: list[Array], places: list[Any], now: int, camera: object, width: float
+    ) -> list[Sighting | None]:
+        """Nearest pairs first. Two hits in one frame are two people."""
+        partners: list[Sighting | None] = [None] * len(spots)
+        if not spots or not self._known:
+            return partners
+        known = np.array([each.spot for each in self._known])
+        seconds = np.array([abs(now - each.time) / 1e9 for each in self._known])
+        grounded = np.array([isinstance(each.position, Position) for each in self._known])
+        own = np.array([each.camera is camera for each in self._known])
+        gates = _SAME_SPOT + np.minimum(_WALK * seconds, _LONGEST_WALK)
+        drift = np.where(own, np.minimum(seconds / _DRIFT_S, 1), 1)
+        pairs = []
+        for row, (spot, place) in enumerate(zip(spots, places, strict=True)):
+            gaps, located = np.linalg.norm(known - spot, axis=1), isinstance(place, Position)
+            reach = gates + drift * place.ellipse[1] if located else gates * 2 * width
+            fitting = (gaps < reach) & (grounded if located else ~grounded & own)
+            pairs += [(gaps[column] / gates[column], row, column) for column in np.flatnonzero(fitting)]
+        for _, row, column in sorted(pairs):
+            if partners[row] is None and self._known[column] not in partners:
+                partners[row] = self._known[column]
+        return partners
+
+    def _is_better(self, sighting: Sighting, place: Position | str, spot: Array) -> bool:
+        """A person who keeps still has their surest position, and one who walks, their latest."""
+        held = sighting.position
+        if not isinstance(held, Position) or not isinstance(place, Position):
+            return True
+        surer, height_error = place.ellipse[0] <= held.ellipse[0], place.ellipse[0] - place.ellipse[1]
+        return surer or math.dist(self._local(held), spot) > _SAME_SPOT + height_error
+
+
+def _line(sighting: Sighting) -> dict[str, Any]:
+    sighting.written = sighting.hits, sighting.time
+    return {"sighting": sighting.as_json()}
+
+
+def _crop(frame: Frame, box: Array, width: float) -> str:
+    side = max(_CROP_WIDTHS * width, 2 * float((box[2:] - box[:2]).max()))
+    low = ((box[:2] + box[2:] - side) / 2).clip(0, np.maximum(np.subtract(frame.size, side), 0)).astype(int)
+    patch = Frame(frame.image[low[1] : low[1] + int(side), low[0] : low[0] + int(side)], order=frame.order).bgr()
+    scale = _CROP_SIDE / max(patch.shape[:2])
+    picture = cv2.resize(
+        patch, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC if scale > 1 else cv2.INTER_AREA
+    )
+    corners = ((box.reshape(2, 2) - low) * scale + [[-4], [4]]).astype(int).tolist()
+    return base64.b64encode(to_jpeg(cv2.rectangle(picture, corners[0], corners[1], (0, 255, 255)), 85)).decode()

@@ -1,0 +1,126 @@
+"""What the detector and the SAR node share: the lifecycle, the cameras and their diagnostics."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+from rclpy.clock import JumpThreshold
+from rclpy.duration import Duration
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+
+from keensight.detect.stream import Stream
+from keensight.errors import KeensightError
+from keensight.io import wire
+from keensight.nodes.camera import Camera
+from keensight.nodes.diagnostics import Diagnostics, Status
+from keensight.nodes.health import Level
+from keensight.nodes.image_input import image_topics
+from keensight.nodes.parameters import Parameters
+from keensight.nodes.settings import CameraNodeSettings
+from keensight.nodes.type_support import message_class
+from keensight.nodes.worker import NewestFirstWorker
+
+S = TypeVar("S", bound=CameraNodeSettings)
+
+_GRAPH_PERIOD_S = 0.2
+
+
+class CameraNode(LifecycleNode, ABC, Generic[S]):
+    output: str
+    """The topic of each camera's detections."""
+
+    def __init__(self, name: str, kind: type[S], **options: Any) -> None:
+        super().__init__(name, **options)
+        self.streams: list[Stream] = []
+        self.description = self.failure = ""
+        self._cameras: list[Camera] = []
+        self._worker: NewestFirstWorker | None = None
+        self._config = Parameters(self, kind, self._adjust)
+        message_class(wire.DETECTIONS)  # a missing package is better reported now than inside a transition
+        self._diagnostics = Diagnostics(self, self._statuses)
+        self.create_timer(_GRAPH_PERIOD_S, self._follow_publishers, clock=self._diagnostics.clock)
+        backward = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1), on_clock_change=False)
+        self._jump_handle = self.get_clock().create_jump_callback(backward, post_callback=self._on_time_jump)
+        if self.settings.autostart and self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
+            self.trigger_activate()
+
+    @property
+    def settings(self) -> S:
+        return self._config.settings
+
+    @abstractmethod
+    def _load(self, cameras: int) -> tuple[list[Stream], str]:
+        """A stream for each camera, and what runs in them."""
+
+    @abstractmethod
+    def _unload(self) -> None: ...
+
+    @abstractmethod
+    def _adjust(self, changes: dict[str, Any]) -> None: ...
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            self.streams, self.description = self._load(len(self.settings.cameras) or 1)
+        except Exception as error:  # rclpy would swallow it
+            self.failure = str(error) if isinstance(error, (KeensightError, OSError)) else repr(error)
+            return TransitionCallbackReturn.FAILURE
+        self.failure, self._diagnostics.hardware = "", self.description
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._worker = NewestFirstWorker()
+        for namespace, stream in zip(self.settings.cameras or [""], self.streams, strict=True):
+            stream.restart()
+            self._cameras.append(Camera(self, namespace, self.output, stream, self._worker, self.settings))
+        self.get_logger().info(f"Active on {', '.join(camera.input.link.topic for camera in self._cameras)}.")
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._stop()
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._stop()
+        self._unload()
+        self.streams, self._diagnostics.hardware = [], ""
+        return TransitionCallbackReturn.SUCCESS
+
+    on_shutdown = on_cleanup
+
+    def destroy_node(self) -> None:
+        self._stop()
+        self._unload()
+        self._jump_handle.unregister()
+        super().destroy_node()
+
+    def _stop(self) -> None:
+        if self._worker:
+            self._worker.close()
+            self._worker = None
+        while self._cameras:
+            self._cameras.pop().close()
+
+    def _on_time_jump(self, _jump: object) -> None:
+        for camera in self._cameras:
+            camera.time_jumped = True
+
+    def _follow_publishers(self) -> None:
+        for camera in self._cameras:
+            camera.follow()
+
+    def _statuses(self) -> Iterator[Status]:
+        if self.failure:
+            yield Status("model", Level.ERROR, f"The model failed to load: {self.failure}")
+        elif not self._cameras:
+            yield Status(
+                "model", Level.WARN, f"Not active: waiting for '{'activate' if self.streams else 'configure'}'."
+            )
+        self._follow_publishers()
+        for camera, stream in zip(self._cameras, self.streams, strict=False):
+            link = camera.input.link
+            level, text = camera.health.status(link, [] if link.publishers else image_topics(self))
+            figures = {**camera.health.figures(), "qos": "best effort" if link.best_effort else "reliable"}
+            yield Status(link.topic, level, text, {**figures, **stream.scorecard.figures()})
+            if stream.locator.problem is not None:
+                problem = stream.locator.problem
+                yield Status(f"{link.topic} positions", Level.WARN if problem else Level.OK, problem or "Locating.")

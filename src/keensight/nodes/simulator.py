@@ -1,0 +1,123 @@
+"""The simulator node: CARLA or the stage on topics."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+
+from keensight.errors import KeensightError
+from keensight.frame import Packet
+from keensight.io import messages, wire
+from keensight.nodes.diagnostics import Diagnostics, Status
+from keensight.nodes.health import Level
+from keensight.nodes.parameters import Parameters
+from keensight.nodes.type_support import message_class
+from keensight.sim.settings import SimulatorSettings
+from keensight.sim.world import Control, ServerAwayError, open_world
+
+_RETRY_S = 1.0
+_DEPTH = 10  # as carla_ros_bridge
+
+
+class SimulatorNode(Node):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("simulator", **options)
+        self._settings = Parameters(self, SimulatorSettings).settings
+        self._outputs: dict[str, Any] = {}
+        self._driven: set[str] = set()
+        self._commands: dict[tuple[str, str], Control | bool] = {}
+        self._steps: deque[float] = deque(maxlen=20)
+        self._away, self._error = "", None
+        self._stopping = threading.Event()
+        Diagnostics(self, self._statuses).hardware = self._settings.simulator
+        self._thread = threading.Thread(target=self._run, name="keensight-simulator")
+        self._thread.start()
+
+    def finished(self) -> bool:
+        """Raises what has stopped the world. It never ends by itself."""
+        if self._error:
+            raise self._error
+        return False
+
+    def destroy_node(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+        super().destroy_node()
+
+    def _run(self) -> None:
+        """The world lives on this thread alone, where no signal can cut its clean-up short."""
+        try:
+            self._world = open_world(self._settings)
+            try:
+                due = time.monotonic()
+                while not self._stopping.wait(due - time.monotonic()):
+                    pause = self._step()
+                    due = max(due + pause, time.monotonic() + _RETRY_S * bool(self._away))
+            finally:
+                self._world.close()
+        except Exception as error:  # handed to the main thread
+            self._error = error  # type: ignore[assignment]
+
+    def _step(self) -> float:
+        """Gives the time that the step should take."""
+        while self._commands:
+            (vehicle, _), command = self._commands.popitem()
+            if isinstance(command, Control):
+                self._world.control(vehicle, command)
+            else:
+                self._world.autopilot(vehicle, command)
+        try:
+            for packet in self._world.step():
+                self._publish(packet)
+        except ServerAwayError as reason:
+            self._away = str(reason)
+            return 0
+        self._away = ""
+        self._steps.append(time.monotonic())
+        for carrier in self._world.carriers:
+            if carrier.blueprint.startswith("vehicle.") and carrier.name not in self._driven:
+                self._take_commands(carrier.name)
+        settings = self._settings
+        sets_pace = settings.simulator == "stage" or (settings.synchronous_mode and not settings.passive)
+        return settings.fixed_delta_seconds if settings.real_time and sets_pace else 0
+
+    def _publish(self, packet: Packet) -> None:
+        if packet.topic not in self._outputs:
+            self._outputs[packet.topic] = self.create_publisher(message_class(packet.kind), packet.topic, _DEPTH)
+        self._outputs[packet.topic].publish(packet.data)
+
+    def _take_commands(self, vehicle: str) -> None:
+        self._driven.add(vehicle)
+        for name, kind in (("enable_autopilot", messages.BOOL), ("vehicle_control_cmd", wire.VEHICLE_CONTROL)):
+            try:
+                receive = partial(self._receive, vehicle, kind)
+                self.create_subscription(message_class(kind), f"/carla/{vehicle}/{name}", receive, _DEPTH, raw=True)
+            except KeensightError:
+                self.get_logger().warning(f"{vehicle} takes no {name}: build carla_msgs in your workspace.")
+
+    def _receive(self, vehicle: str, kind: str, data: bytes) -> None:
+        try:
+            message = wire.decode(data, kind)
+        except Exception:  # a damaged command is no command; generated deserialisers raise anything
+            return
+        if kind == messages.BOOL:
+            self._commands[vehicle, kind] = bool(message.data)
+        elif math.isfinite(message.throttle + message.steer + message.brake):
+            limits = (message.throttle, 0), (message.steer, -1), (message.brake, 0)
+            pedals = [min(max(value, least), 1) for value, least in limits]
+            self._commands[vehicle, kind] = Control._make(
+                [*pedals, *(getattr(message, n) for n in Control._fields[3:])]
+            )
+
+    def _statuses(self) -> Iterator[Status]:
+        steps = list(self._steps)
+        if self._away or not steps:
+            yield Status("world", Level.ERROR if self._away else Level.WARN, self._away or "Starting.")
+        else:
+            rate = (len(steps) - 1) / (time.monotonic() - steps[0]) if len(steps) > 1 else 0
+            yield Status("world", Level.OK, "Stepping.", {"rate_hz": f"{rate:.1f}"})

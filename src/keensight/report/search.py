@@ -1,0 +1,64 @@
+"""What a report shows of a search: the ranked sightings, and a map in metres with north up."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+from keensight.detections import Array
+from keensight.geo import maps
+from keensight.geo.sightings import Record
+from keensight.geo.view import Anchor
+
+SHOWN = 300
+_SIDE = 1000  # the map's width, in its own units
+
+
+def search_values(record: Record) -> dict[str, Any]:
+    rows = [maps.flat(sighting) for sighting in record.sightings[:SHOWN]]
+    return {
+        "total": len(record.sightings),
+        "cards": [row | {"crop": sighting["crop"]} for row, sighting in zip(rows, record.sightings, strict=False)],
+        # As text, since JavaScript would round a stamp.
+        "rows": [row | {name: str(row[name]) for name in ("stamp", "first_stamp")} for row in rows],
+        "key": hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16],
+        "map": _map([row for row in rows if "latitude" in row], record),
+    }
+
+
+def _map(rows: list[dict[str, Any]], record: Record) -> dict[str, Any] | None:
+    track = np.array([view["camera"] for view in record.views]).reshape(-1, 2)
+    rings = [ring for polygon in maps.searched_area(record) for ring in polygon]
+    ellipses = [maps.ellipse_outline(row) for row in rows]
+    everything = np.concatenate([track, *rings, *ellipses])
+    if not len(everything):
+        return None
+    origin = Anchor(everything[0, 0], everything[0, 1], np.zeros(3))
+    metres = origin.local(*everything.T)
+    low, high = metres.min(axis=0), metres.max(axis=0)
+    scale = 0.9 * _SIDE / max(high[0] - low[0], 1.4 * (high[1] - low[1]), 20)
+    height = round(scale * (high[1] - low[1]) + 0.12 * _SIDE)
+
+    def drawn(places: Array) -> Array:
+        return (origin.local(*places.T) - (low + high) / 2) * (scale, -scale) + (_SIDE / 2, height / 2)
+
+    def path(places: Array) -> str:
+        return "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in drawn(places)) if len(places) else ""
+
+    bar = 10 ** np.floor(np.log10(_SIDE / 4 / scale))
+    return {
+        "width": _SIDE,
+        "height": height,
+        "track": path(track),
+        "area": "".join(path(ring) + "Z" for ring in rings),
+        "pins": [
+            {
+                "id": row["id"],
+                "ellipse": path(ellipse),
+                "at": drawn(np.array([row["latitude"], row["longitude"]])).round(1),
+            }
+            for row, ellipse in zip(rows, ellipses, strict=True)
+        ][::-1],
+        "bar": {"metres": f"{bar:g}", "length": round(bar * scale)},
+    }

@@ -1,0 +1,1 @@
+"""Search and rescue: integral images, and people found in them without labels."""

@@ -1,0 +1,43 @@
+"""A trained autoencoder at work: what it cannot rebuild is a candidate. It needs no torch."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from keensight.detect import offline
+from keensight.detections import Array
+from keensight.errors import ModelError
+from keensight.frame import Image
+from keensight.sar.integral import Picture
+
+FILE = "autoencoder.onnx"
+USUAL_KEY, THRESHOLD_KEY = "keensight_usual", "keensight_threshold"
+_MAX_BYTES = 16 << 20
+
+
+class Autoencoder:
+    def __init__(self, name: str) -> None:
+        path = Path(name).expanduser()
+        remedy = f"Train one with `keensight sar FOOTAGE --method autoencoder --out DIR`, and give DIR/{FILE}."
+        if not name or not path.is_file() or path.stat().st_size > _MAX_BYTES:
+            raise ModelError(f"The autoencoder method needs its file as 'autoencoder', not '{name}'. {remedy}")
+        try:
+            self._session = offline.onnxruntime().InferenceSession(
+                path.read_bytes(), providers=["CPUExecutionProvider"]
+            )
+            notes = self._session.get_modelmeta().custom_metadata_map
+            self._usual, self._threshold = float(notes[USUAL_KEY]), float(notes[THRESHOLD_KEY])
+        except Exception:  # the runtime has no one error type
+            raise ModelError(f"{path} is damaged, or is not one of Keensight's autoencoders. {remedy}") from None
+
+    def __call__(self, picture: Picture) -> Array:
+        """The difference map, on which 1 is the threshold."""
+        height, length = picture.image.shape[:2]
+        padded = cv2.copyMakeBorder(picture.image, 0, -height % 4, 0, -length % 4, cv2.BORDER_REPLICATE)
+        difference = self._session.run(None, {"image": as_input(padded[None])})[0][0, 0, :height, :length]
+        return (difference - self._usual) / (self._threshold - self._usual)
+
+
+def as_input(images: Image) -> Array:
+    return images.transpose(0, 3, 1, 2) / np.float32(255)

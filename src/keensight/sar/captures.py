@@ -1,0 +1,115 @@
+"""Capture folders as a source: one frame for each, its integral image."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+from keensight.detections import Array
+from keensight.errors import SourceError
+from keensight.frame import Frame, Image
+from keensight.io.captures import Capture, find_captures, open_capture
+from keensight.io.files import readable
+from keensight.io.sources import PHOTO_INTERVAL_NS, Source, open_source
+from keensight.sar import focus
+from keensight.sar.integral import Integrator, Picture, plane_homography
+from keensight.sar.pictures import as_picture, converted
+from keensight.spatial import Intrinsics, Pose
+
+log = logging.getLogger(__name__)
+
+Views = Iterable[tuple[int, Image, Image | None]]
+
+_LEAST_SHARE = 0.3  # of the views, for a pixel to count
+
+
+@dataclass(frozen=True, eq=False)
+class IntegralFrame(Frame):
+    """Its image is the middle moment's integral, to look at."""
+
+    moments: list[Picture] = field(default_factory=list)
+    complete: list[Image] = field(default_factory=list)
+    """For each moment, where every view saw the ground."""
+
+
+def open_search_source(source: str | PathLike[str], topic: str = "", *, fov: float = 0, distance: float = 0) -> Source:
+    """Any source that `open_source` takes, or a capture, or a folder of captures."""
+    path = Path(source).expanduser()
+    folders = [] if topic else find_captures(path)
+    return CaptureSource(path, folders, fov, distance) if folders else open_source(path, topic)
+
+
+class CaptureSource(Source):
+    stamped = False
+
+    def __init__(self, path: Path, folders: list[Path], fov: float, distance: float) -> None:
+        super().__init__(path)
+        self._folders, self._fov, self._distance, self.length = folders, fov, distance, len(folders)
+
+    def _frames(self) -> Iterator[Frame]:
+        for number, folder in enumerate(self._folders, 1):
+            name, missing = (
+                readable(folder.relative_to(self.path) if folder != self.path else folder.resolve().name),
+                list[str](),
+            )
+            try:
+                capture = open_capture(folder)
+                frame = integrate(
+                    capture, capture.views(missing), name, number * PHOTO_INTERVAL_NS, self._fov, self._distance
+                )
+            except SourceError as error:
+                self._skip(name, error)
+                continue
+            if missing:
+                self._warn(f"{name} lacks {len(missing)} of its views, such as {readable(missing[0])}.")
+            yield frame
+
+
+def integrate(
+    capture: Capture, views: Views, name: str = "", play_time: int = 0, fov: float = 0, distance: float = 0
+) -> IntegralFrame:
+    homographies, lens, pose = capture.homographies, None, None
+    if homographies is None:
+        views, homographies, lens, distance = _focused(capture, list(views), fov, distance)
+        pose = Pose.of(z=distance, roll=180)  # the focal plane faces the middle view
+    integrators: dict[int, Integrator] = {}
+    first: Image | None = None
+    for number, image, mask in views:
+        pixels = as_picture(Frame(image), grey=None if first is None else first.ndim == 2)
+        first = pixels if first is None else first
+        if (step := capture.steps[number]) not in integrators:
+            integrators[step] = Integrator(first.shape[1::-1])
+        integrators[step].add(pixels, homographies[number], mask)
+    if not integrators:
+        raise SourceError(f"{capture.folder} has no readable view. Check that its images were copied.")
+    moments = [integrator.picture(_LEAST_SHARE) for integrator in integrators.values()]
+    shown = converted(moments[len(moments) // 2], grey=False).image
+    complete = [integrator.covered(1) for integrator in integrators.values()]
+    about = {"source": name, "play_time": play_time, "intrinsics": lens, "pose": pose, "sequential": False}
+    return IntegralFrame(shown, **about, moments=moments, complete=complete)  # type: ignore[arg-type]
+
+
+def _focused(
+    capture: Capture, views: list[tuple[int, Image, Image | None]], fov: float, distance: float
+) -> tuple[Views, list[Array], Intrinsics, float]:
+    """The views without distortion, their homographies, the lens that is left, and the distance to the ground."""
+    assert capture.poses
+    if not views:
+        raise SourceError(f"{capture.folder} has no readable view. Check that its images were copied.")
+    images, size = {number: image for number, image, _ in views}, views[0][1].shape[1::-1]
+    lens = capture.lens or (Intrinsics.from_fov(size, fov) if fov else None)
+    distance = distance or capture.focal_plane
+    if not (lens and distance):
+        lens, measured = focus.measure(capture, images, min(images, key=lambda n: abs(n - capture.middle)), fov)
+        distance = distance or measured
+        log.info("%s: a field of view of %.1f°, and the ground at %.1f m.", capture.folder.name, lens.fov, distance)
+    lens, middle = lens.resized(size), capture.poses[capture.middle]
+    normal = middle.rotation[:, 2]
+    homographies = [
+        plane_homography(lens.matrix, pose, middle, normal, normal @ middle.position + distance)
+        for pose in capture.poses
+    ]
+    plain = Intrinsics(lens.matrix, size)
+    straight = ((n, *lens.undistorted(image, mask, plain)) for n, image, mask in views if image.shape[1::-1] == size)
+    return straight, homographies, plain, distance

@@ -1,0 +1,1 @@
+"""Sensor streams with ground truth, from CARLA or from the path-traced stage."""

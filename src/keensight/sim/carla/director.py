@@ -1,0 +1,130 @@
+"""A recording plan in CARLA, about the map's first spawn point."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import carla
+import numpy as np
+
+from keensight.errors import KeensightError, SettingsError
+from keensight.frame import Image
+from keensight.settings import as_colour
+from keensight.sim.carla import convert
+from keensight.sim.carla.cast import Cast
+from keensight.sim.carla.server import Changes, Server, talking
+from keensight.sim.plans import FRAME_NS, TARGET, Colour, Script, Shot
+from keensight.sim.settings import BridgeSettings, is_colour
+from keensight.sim.topics import Motion, Step
+from keensight.spatial import Pose
+
+_OBEDIENT = "vehicle.tesla.model3"  # some blueprints ignore their colour
+_SETTLING_STEPS = 4  # for streaming, shadows and temporal anti-aliasing after a jump
+_STAGE_ONLY = ("body", "pattern_size", "skies", "slope", "trees", "samples")
+
+
+class CarlaDirector:
+    def __init__(self, script: Script) -> None:
+        self._script, settings = script, script.settings
+        for name in (name for name in _STAGE_ONLY if name in settings.given()):
+            raise SettingsError(f"--{name.replace('_', '-')} applies only to the stage. Leave it out, or --carla.")
+        if settings.paint and (script.plan == "repaint" or not is_colour(settings.paint)):
+            raise SettingsError("In CARLA, --paint takes only a flat colour, and not in a repaint. Leave it out.")
+        host, _, port = settings.carla.rpartition(":")
+        self._bridge = BridgeSettings.parse({"host": host, "port": port, "timeout": settings.timeout})
+        self._blueprint = settings.vehicle if "vehicle" in settings.given() else _OBEDIENT
+        self._paint: Colour | None = None
+        self._first_picture: Image | None = None
+        with talking(self._bridge):
+            self._cast = Cast(Server(self._bridge, Changes()), self._bridge)
+        try:
+            with talking(self._bridge):
+                self._set_up()
+        except BaseException:
+            self.close()
+            raise
+
+    def shoot(self, shot: Shot) -> Iterator[Step]:
+        cast, light, turn = self._cast, shot.light, self._origin.rotation
+        with talking(self._bridge):
+            sun = {"sun_azimuth_angle": -light.azimuth % 360, "sun_altitude_angle": light.elevation}
+            cast.server.world.set_weather(carla.WeatherParameters(cloudiness=100 * light.cloud, **sun))
+            motion = Motion(self._origin @ shot.motion.pose, turn @ shot.motion.velocity, turn @ shot.motion.spin)
+            cast.fly(self._script.camera.name, motion)
+            for stamp, paint in zip(shot.stamps, shot.paints, strict=True):
+                if not self._script.flight:
+                    self._repaint(as_colour(self._script.settings.paint) if self._script.settings.paint else paint)
+                for _ in range(_SETTLING_STEPS):
+                    list(cast.step())
+                for step in cast.step():
+                    if len(step.readings) >= len(self._script.camera.sensors) - self._script.flight:
+                        self._check_paint(step, shot, paint)
+                        yield replace(step, stamp=stamp)
+                        break
+                else:
+                    raise KeensightError("CARLA's sensors missed a step. Run the command again to resume.")
+
+    def close(self) -> None:
+        with suppress(RuntimeError):
+            self._cast.close()
+
+    def _set_up(self) -> None:
+        server, camera = self._cast.server, self._script.camera
+        server.take_over()
+        server.changes.weather = server.world.get_weather()
+        self._points = [convert.to_pose(point) for point in server.world.get_map().get_spawn_points()] or [Pose()]
+        self._origin = Pose(self._points[0].position) @ Pose.of(yaw=self._points[0].degrees[2])
+        if self._script.flight:
+            self._populate()
+        else:
+            self._origin = self._landed()
+        # Automatic exposure would differ between paints.
+        fixed = {"exposure_mode": "manual", "motion_blur_intensity": "0"}
+        sensors = [replace(s, attributes=s.attributes | fixed) if s.kind == "colour" else s for s in camera.sensors]
+        self._cast.add(replace(camera, sensors=sensors))
+
+    def _landed(self) -> Pose:
+        """Spawn points float above the road."""
+        server = self._cast.server
+        if not (probe := server.spawn(self._blueprint, self._origin, {})):
+            raise KeensightError("Another actor stands on the map's first spawn point. Remove it.")
+        for _ in range(30):
+            server.world.tick()
+        pose = convert.to_pose(probe.get_transform())
+        server.remove([probe.id])
+        return pose
+
+    def _repaint(self, paint: Colour) -> None:
+        """A vehicle's colour is fixed when it is spawned."""
+        cast = self._cast
+        if paint != self._paint:
+            if TARGET in cast.actors:
+                cast.server.remove([cast.actors.pop(TARGET).id])
+            cast.server.world.tick()
+            attributes = {"color": ",".join(map(str, paint)), "role_name": TARGET}
+            if not (vehicle := cast.server.spawn(self._blueprint, self._points[0], attributes)):
+                raise KeensightError("Another actor stands on the map's first spawn point. Remove it.")
+            vehicle.set_simulate_physics(False)
+            vehicle.set_transform(convert.to_transform(self._origin))
+            cast.actors[TARGET], self._paint = vehicle, paint
+
+    def _check_paint(self, step: Step, shot: Shot, paint: Colour) -> None:
+        if len(shot.paints) > 1 and paint in (shot.paints[1], shot.paints[-1]):  # black, then white
+            picture = next(each.data for each in step.readings if each.sensor.kind == "colour" and not each.truth)
+            if paint == shot.paints[1]:
+                self._first_picture = picture.astype(np.int16)
+            elif (picture - self._first_picture > 40).mean() < 1e-4:
+                raise SettingsError(f"{self._blueprint} looks the same in black and white. Use --vehicle {_OBEDIENT}.")
+
+    def _populate(self) -> None:
+        """Vehicles on the spawn points under the line, and people about them."""
+        server, settings = self._cast.server, self._script.settings
+        random, length = np.random.default_rng(settings.seed), settings.speed * self._script.shots * FRAME_NS / 1e9
+        walkers = sorted(each.id for each in server.blueprints.filter("walker.pedestrian.*"))
+        for point in self._points:
+            x, y, _ = self._origin.inverse().apply(point.position)
+            if -15 < x < length + 15 and abs(y) < 30:
+                server.spawn(self._blueprint, point, {})
+                for _ in range(random.poisson(settings.people / 20) if walkers else 0):
+                    beside = Pose.of(*random.uniform((-8, 3, 1), (8, 7, 1)) * (1, random.choice((-1, 1)), 1))
+                    server.spawn(walkers[random.integers(len(walkers))], point @ beside, {})

@@ -1,0 +1,98 @@
+"""Seeded recording plans. A shot depends only on the seed and its number, so that a recording can resume."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from keensight.sim.rig import KINDS, UAV, Carrier, Sensor
+from keensight.sim.settings import Plan, RecordSettings
+from keensight.sim.topics import Motion
+from keensight.spatial import Pose
+
+Colour = tuple[int, ...]
+
+TARGET = "ego_vehicle"
+GREY: Colour = (128, 128, 128)
+REPAINTS: tuple[Colour, ...] = (GREY, *itertools.product((0, 255), repeat=3))
+"""Grey, then the corners of the RGB cube."""
+COMMON_PAINTS: tuple[Colour, ...] = (
+    (235, 235, 232), (170, 174, 178), (160, 25, 28), (30, 62, 135), (30, 31, 34), (96, 100, 106), (40, 86, 60),
+)  # fmt: skip
+FRAME_NS = 200_000_000
+_START_NS = 10**9
+_AIM_HEIGHT = 0.8
+
+
+@dataclass(frozen=True)
+class Light:
+    azimuth: float
+    """Of the sun, in degrees from east toward north."""
+    elevation: float
+    cloud: float
+    """From 0 to 1."""
+    pick: int
+    """Chooses among the user's skies, and seeds the clouds."""
+
+    @staticmethod
+    def drawn(random: np.random.Generator, lowest: float = 15) -> "Light":
+        azimuth, elevation, cloud = random.uniform((0, lowest, 0), (360, 70, 1)).tolist()
+        return Light(azimuth, elevation, cloud, int(random.integers(1 << 30)))
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """One pose of the camera. It gives a frame for each paint."""
+
+    number: int
+    stamps: list[int]
+    motion: Motion
+    light: Light
+    paints: tuple[Colour, ...]
+    seconds: float = 0
+    """How far the scene has moved on."""
+
+
+class Script:
+    def __init__(self, plan: Plan, settings: RecordSettings) -> None:
+        self.plan, self.settings, self.flight = plan, settings, plan == "flight"
+        self.shots = settings.frames or (60 if self.flight else 108)
+        self.frames_a_shot = len(REPAINTS) if plan == "repaint" else 1
+        width, height = (settings.size or ("1280x720" if self.flight else "320x320")).split("x")
+        lens = {"image_size_x": width, "image_size_y": height, "fov": str(settings.fov)}
+        blueprints = {kind: blueprint for blueprint, kind in KINDS.items()}
+        mount = Pose.of(pitch=90 if self.flight else 0)
+        sensors = [
+            Sensor(blueprints[kind], f"{UAV}/{'rgb' if kind == 'colour' else kind}", mount, lens)
+            for kind in ("colour", "depth", "semantic", "instance")
+        ]
+        sensors += [Sensor(blueprints[kind], f"{UAV}/{kind}") for kind in ("gnss", "imu", "odometry") if self.flight]
+        self.camera = Carrier(UAV, UAV, sensors)
+
+    def shot(self, number: int) -> Shot:
+        stamps = [_START_NS + (number * self.frames_a_shot + frame) * FRAME_NS for frame in range(self.frames_a_shot)]
+        seed = self.settings.seed
+        if self.flight:
+            seconds = number * FRAME_NS / 1e9
+            motion = Motion.between(self._on_line(seconds - 0.01), self._on_line(seconds), 0.01)
+            return Shot(number, stamps, motion, Light.drawn(np.random.default_rng(seed), 40), (GREY,), seconds)
+        random = np.random.default_rng([seed, number])
+        light = Light.drawn(random)
+        paints = REPAINTS if self.plan == "repaint" else (COMMON_PAINTS[random.integers(len(COMMON_PAINTS))],)
+        return Shot(number, stamps, Motion(self._on_orbit(number)), light, paints)
+
+    def _on_orbit(self, number: int) -> Pose:
+        """Each ring of distance and pitch in turn, so that a short recording covers them all."""
+        rings = list(itertools.product(self.settings.distances, self.settings.pitches))
+        lap, ring = divmod(number, len(rings))
+        distance, pitch = rings[ring]
+        phase = np.random.default_rng([self.settings.seed, ring, 1]).uniform(0, 360)
+        aim = Pose.of(z=_AIM_HEIGHT, pitch=pitch, yaw=phase + 360 * lap / math.ceil(self.shots / len(rings)))
+        return aim @ Pose.of(x=-distance)
+
+    def _on_line(self, seconds: float) -> Pose:
+        """Eastward, swaying a little as in a breeze."""
+        phases = np.random.default_rng([self.settings.seed, 2]).uniform(0, math.tau, 5)
+        sway = np.sin(np.array([0.5, 0.7, 1.1, 0.9, 0.4]) * seconds + phases) * (0.3, 0.2, 1.5, 1.5, 2)
+        return Pose.of(self.settings.speed * seconds, sway[0], self.settings.height + sway[1], *sway[2:])

@@ -1,0 +1,1 @@
+"""The stage: a small world of our own making, path-traced by Mitsuba 3."""

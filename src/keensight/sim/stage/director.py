@@ -1,0 +1,44 @@
+"""A recording plan on the stage."""
+
+import math
+from collections.abc import Iterator
+
+from keensight.errors import SettingsError
+from keensight.sim.plans import FRAME_NS, TARGET, Script, Shot
+from keensight.sim.stage.scenery import Scenery
+from keensight.sim.stage.studio import Studio
+from keensight.sim.topics import Motion, Step
+from keensight.spatial import Pose
+
+_LEAST_CLEARANCE = 18.0  # above the ground, for the tallest tree
+
+
+class StageDirector:
+    def __init__(self, script: Script) -> None:
+        self._script, settings = script, script.settings
+        if script.plan == "repaint" and settings.paint:
+            raise SettingsError("A repaint has its own nine paints. Leave out --paint, or record an orbit.")
+        if script.flight:
+            in_view = settings.height * math.tan(math.radians(min(settings.fov, 100) / 2))
+            self.scenery = Scenery(settings, street=False, reach=max(30, in_view))
+            if settings.height - self.scenery.ground(settings.speed * script.shots * FRAME_NS / 1e9) < _LEAST_CLEARANCE:
+                raise SettingsError("This flight would end in the slope. Lower --slope or --frames, or raise --height.")
+        else:
+            self.scenery = Scenery(settings, street=True, clearing=max(settings.distances) + 1, reach=96)
+        self._studio = Studio(settings, self.scenery, 6 if script.flight else 16)
+        if not script.flight:
+            self._studio.arrange(0, 0, [Pose()])
+
+    def shoot(self, shot: Shot) -> Iterator[Step]:
+        script, motions = self._script, {self._script.camera.name: shot.motion}
+        if script.flight:
+            self._studio.arrange(shot.motion.pose.position[0], shot.seconds, [])
+        else:
+            motions[TARGET] = Motion(Pose())
+        seed = script.settings.seed + shot.number
+        frames = self._studio.read(script.camera.sensors, motions, shot.light, shot.paints, seed)
+        for stamp, readings in zip(shot.stamps, frames, strict=True):
+            yield Step(stamp, motions, readings, places=self._studio.places)
+
+    def close(self) -> None:
+        """Nothing outlives the process."""

@@ -1,0 +1,157 @@
+"""What the stage's sensors read, given where everything is."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pymap3d
+
+from keensight.detections import Array
+from keensight.errors import FrameError, SettingsError
+from keensight.frame import Frame
+from keensight.io import pixels
+from keensight.settings import as_colour
+from keensight.sim import labels
+from keensight.sim.plans import Colour, Light
+from keensight.sim.rig import Sensor
+from keensight.sim.settings import StageSettings, is_colour
+from keensight.sim.stage import cars, shapes, textures, tracer
+from keensight.sim.stage.scenery import Scenery
+from keensight.sim.stage.shapes import POINT, Part, linear
+from keensight.sim.topics import POINT as LIDAR_POINT
+from keensight.sim.topics import Motion, Reading
+from keensight.spatial import OPTICAL, Intrinsics, Pose
+
+ORIGIN = (47.0, 11.0, 800.0)
+"""Latitude, longitude and height above the ellipsoid of the map's origin."""
+_FAR = 1000.0  # CARLA's depth of the sky
+_GRAVITY = np.array([0, 0, 9.81])
+_LIDAR_PIXELS = 768  # across each quarter of a turn
+
+
+class Studio:
+    def __init__(self, settings: StageSettings, scenery: Scenery, samples: int) -> None:
+        tracer.choose_variant()
+        self._settings, self._scenery, self._samples = settings, scenery, settings.samples or samples
+        self._vehicle, self.paint = _vehicle(settings), _paint(settings.paint)
+        panoramas = textures.read_panoramas(settings.skies)
+        self._sky = lru_cache(1)(lambda light: textures.sky(light, panoramas))
+        self._tracer = tracer.Tracer([])
+        self.places: dict[int, Array] = {}
+
+    def arrange(self, x: float, seconds: float, vehicles: Sequence[Pose]) -> None:
+        parts, self.places = self._scenery.around(x, seconds)
+        for number, pose in enumerate(vehicles, 1):
+            parts += [part.placed(pose, labels.instance_pixel(labels.Tag.CAR, number)) for part in self._vehicle]
+            self.places[number] = pose.position
+        self._tracer = tracer.Tracer(parts)
+
+    def read(
+        self,
+        sensors: Sequence[Sensor],
+        motions: Mapping[str, Motion],
+        light: Light,
+        paints: Sequence[Colour],
+        seed: int,
+        *,
+        seconds: float = 0.05,
+        accelerations: Mapping[str, Array] = {},
+    ) -> list[list[Reading]]:
+        """The readings under each paint, over a step of `seconds`."""
+        shared: list[Reading] = []
+        painted: list[list[Reading]] = [[] for _ in paints]
+        surfaces: dict[bytes, tuple[Array, Array]] = {}
+        for sensor in sensors:
+            motion = motions.get(sensor.carrier, Motion(Pose()))
+            pose = motion.pose @ sensor.mount
+            if sensor.is_camera:
+                optical, lens = pose @ OPTICAL, sensor.lens
+                key = b"".join(each.tobytes() for each in (optical.position, optical.rotation, lens.matrix))
+                depth, instances = surfaces[key] = surfaces.get(key) or self._tracer.surfaces(optical, lens)
+                if sensor.kind == "colour":
+                    for readings, image in zip(
+                        painted, self._pictures(optical, lens, light, paints, seed), strict=True
+                    ):
+                        readings.append(Reading(sensor, pose, tracer.developed(image)))
+                data = {"depth": np.minimum(depth, _FAR), "semantic": labels.tags_of(instances)}.get(
+                    sensor.kind, instances
+                )
+                shared.append(Reading(sensor, pose, data, truth=sensor.kind == "colour"))
+            elif sensor.kind == "lidar":
+                shared.append(Reading(sensor, pose, self._sweep(sensor, pose, seconds)))
+            elif sensor.kind == "gnss":
+                shared.append(
+                    Reading(sensor, pose, [float(each) for each in pymap3d.enu2geodetic(*pose.position, *ORIGIN)])
+                )
+            elif sensor.kind == "imu":
+                force = _GRAVITY + accelerations.get(sensor.carrier, 0)
+                shared.append(Reading(sensor, pose, (motion.spin @ pose.rotation, force @ pose.rotation)))
+        return [shared + readings for readings in painted]
+
+    def _pictures(
+        self, pose: Pose, lens: Intrinsics, light: Light, paints: Sequence[Colour], seed: int
+    ) -> Iterator[Array]:
+        def under(paint: Array) -> Array:
+            pattern = paint if paint.ndim == 3 else np.full((2, 2, 3), paint, np.float32)
+            return self._tracer.radiance(pose, lens, self._sky(light), pattern, self._samples, seed)
+
+        if len(paints) == 1:
+            yield under(linear(paints[0]) if self.paint is None else self.paint)
+            return
+        black, middle, white = (under(np.array(reflectance)) for reflectance in (0, 0.5, 1))
+        yield from (tracer.repainted(black, middle, white, linear(paint)) for paint in paints)
+
+    def _sweep(self, lidar: Sensor, pose: Pose, seconds: float) -> Array:
+        """A whole turn at each step. Each beam takes the nearest ray of four depth images, so its point is exact."""
+        channels, reach = int(lidar.number("channels", 32)), lidar.number("range", 10)
+        limits = np.radians([lidar.number("upper_fov", 10), lidar.number("lower_fov", -30)]).clip(-1.2, 1.2)
+        beams = max(1, round(lidar.number("points_per_second", 56_000) * seconds / channels / 4))
+        across, up = np.meshgrid(
+            (np.arange(beams) + 0.5) / beams * np.pi / 2 - np.pi / 4, np.linspace(limits[0], limits[1], channels)
+        )
+        height = 2 * math.ceil(_LIDAR_PIXELS * 0.71 * math.tan(np.abs(limits).max())) + 2
+        lens = Intrinsics.from_fov((_LIDAR_PIXELS, height), 90)
+        aims = np.column_stack([np.tan(across).ravel(), (-np.tan(up) / np.cos(across)).ravel(), np.ones(up.size)])
+        columns, rows = lens.project(aims).astype(int).clip(0, np.subtract(lens.size, 1)).T
+        rays, quarters = lens.rays(np.column_stack([columns, rows]) + 0.5), []
+        for view in (Pose.of(yaw=yaw) @ OPTICAL for yaw in (0, 90, 180, 270)):
+            depth = self._tracer.surfaces(pose @ view, lens)[0][rows, columns]
+            quarters.append(view.apply(rays * np.minimum(depth, 10 * reach)[:, None]))
+        points = np.concatenate(quarters)
+        distance = np.linalg.norm(points, axis=1)
+        cloud = np.column_stack([points, np.exp(-0.004 * distance)])[distance <= reach]  # CARLA's attenuation
+        return np.ascontiguousarray(cloud, np.float32).view(LIDAR_POINT)[:, 0]
+
+
+def _vehicle(settings: StageSettings) -> list[Part]:
+    if settings.vehicle in cars.STYLES:
+        parts = cars.car(settings.vehicle)
+    elif (path := Path(settings.vehicle).expanduser()).is_file():
+        from keensight.sim.stage.meshes import load_vehicle
+
+        parts = load_vehicle(path, settings.body)
+    else:
+        raise SettingsError(f"'{settings.vehicle}' is neither a mesh file nor one of {', '.join(cars.STYLES)}.")
+    return [_projected(part, settings.pattern_size) if part.finish == "paint" else part for part in parts]
+
+
+def _projected(part: Part, period: float) -> Part:
+    """Each face takes the pattern along the axis that it faces most: as (y, -z), (x, -z) or (x, -y)."""
+    faces = part.faces.copy()
+    axes = np.array([(1, 2), (0, 2), (0, 1)])[np.abs(shapes.face_normals(faces[..., POINT])).argmax(axis=1)]
+    faces[..., 6:8] = np.take_along_axis(faces[..., POINT], axes[:, None], axis=2) * (1, -1) / period
+    return replace(part, faces=faces)
+
+
+def _paint(name: str) -> Array | None:
+    if not name or is_colour(name):
+        return linear(as_colour(name)) if name else None
+    try:
+        image = Frame(pixels.from_file(Path(name).expanduser().read_bytes())).bgr()
+    except (OSError, FrameError):
+        raise SettingsError(f"--paint {name} is neither a colour such as red or #c0392b, nor an image file.") from None
+    repeats = 2 if min(image.shape[:2]) < 2 else 1  # Mitsuba's least texture is 2×2
+    return linear(pixels.shrink(image, 2048)[..., ::-1]).repeat(repeats, axis=0).repeat(repeats, axis=1)

@@ -1,0 +1,103 @@
+"""A simulator's step as messages, under carla_ros_bridge's names, encodings and frames. Bags and nodes share it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from keensight.detections import Array
+from keensight.frame import Frame, Packet
+from keensight.io import messages, wire
+from keensight.sim import labels
+from keensight.sim.rig import Carrier, Sensor
+from keensight.spatial import OPTICAL, Pose
+
+CLOCK = "/clock"
+POINT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "intensity")])
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    pose: Pose
+    velocity: Array = field(default_factory=lambda: np.zeros(3))
+    """In the map frame, as is `spin`."""
+    spin: Array = field(default_factory=lambda: np.zeros(3))
+
+    @staticmethod
+    def between(before: Pose, now: Pose, seconds: float) -> "Motion":
+        turn = now.rotation @ before.rotation.T
+        spin = (turn - turn.T)[[2, 0, 1], [1, 2, 0]] / 2  # exact for small turns
+        return Motion(now, (now.position - before.position) / seconds, spin / seconds)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    sensor: Sensor
+    pose: Pose
+    """The sensor's body frame in the map."""
+    data: Any
+    """colour: BGRA. depth: metres. semantic: tags. instance and truth: an instance image. lidar: `POINT`s.
+    gnss: latitude, longitude and altitude. imu: spin and acceleration."""
+    truth: bool = False
+    """Whether this is a colour camera's ground truth, and not its picture."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    stamp: int
+    motions: Mapping[str, Motion]
+    readings: Sequence[Reading]
+    legend: labels.Legend = labels.LEGEND
+    places: Mapping[int, Array] = field(default_factory=dict)
+    """Where each instance stands, if the simulator says."""
+
+
+def packets(step: Step, carriers: Sequence[Carrier]) -> Iterator[Packet]:
+    """Poses come before the images that they describe."""
+    stamp, motions = step.stamp, step.motions
+    links = {name: (messages.MAP, name, motion.pose) for name, motion in motions.items()}
+    for reading in step.readings:
+        sensor = reading.sensor
+        parent = sensor.carrier if sensor.carrier in motions else messages.MAP
+        pose = motions[parent].pose.inverse() @ reading.pose if parent in motions else reading.pose
+        links[sensor.name] = parent, sensor.name, pose @ OPTICAL if sensor.is_camera else pose
+    yield Packet("/tf", messages.TF, messages.encode_transforms(links.values(), stamp))
+    for carrier in carriers:
+        if motion := motions.get(carrier.name):
+            velocity, spin = motion.velocity @ motion.pose.rotation, motion.spin @ motion.pose.rotation
+            for sensor in carrier.sensors:
+                if sensor.kind == "odometry":
+                    data = messages.encode_odometry(motion.pose, velocity, spin, stamp, carrier.name)
+                    yield Packet(f"/carla/{sensor.name}", messages.ODOMETRY, data)
+                elif sensor.kind == "speed":
+                    yield Packet(
+                        f"/carla/{sensor.name}", messages.FLOAT32, wire.serialize(messages.FLOAT32, velocity[0])
+                    )
+    for reading in sorted(step.readings, key=lambda each: (each.sensor.is_camera, not each.truth)):
+        yield from _sensor_packets(reading, step)
+
+
+def clock(stamp: int) -> Packet:
+    return Packet(CLOCK, messages.CLOCK, messages.encode_clock(stamp))
+
+
+def _sensor_packets(reading: Reading, step: Step) -> Iterator[Packet]:
+    sensor, data, stamp = reading.sensor, reading.data, step.stamp
+    topic, name = f"/carla/{sensor.name}", sensor.name
+    if reading.truth:
+        found = labels.visible_boxes(data, step.legend, step.places)
+        yield Packet(f"{topic}/ground_truth", wire.DETECTIONS, wire.encode_detections(found, Frame(data, stamp, name)))
+    elif sensor.is_camera:
+        image = step.legend.paint(data) if sensor.kind == "semantic" else data
+        encoding = "32FC1" if sensor.kind == "depth" else "bgra8"
+        yield Packet(
+            f"{topic}/camera_info", messages.CAMERA_INFO, messages.encode_camera_info(sensor.lens, stamp, name)
+        )
+        yield Packet(f"{topic}/image", wire.IMAGE, wire.encode_pixels(image, encoding, stamp, name))
+    elif sensor.kind == "lidar":
+        yield Packet(topic, messages.CLOUD, messages.encode_cloud(data, stamp, name))
+    elif sensor.kind == "gnss":
+        yield Packet(topic, messages.FIX, messages.encode_fix(data, stamp, name))
+    else:
+        yield Packet(topic, messages.IMU, messages.encode_imu(reading.pose, data[0], data[1], stamp, name))

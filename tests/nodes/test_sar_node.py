@@ -1,0 +1,100 @@
+import json
+import signal
+
+import numpy as np
+import pytest
+
+from keensight import Frame
+from keensight.geo.sightings import read_journal
+from keensight.io import messages, wire
+from keensight.spatial import OPTICAL, Pose
+from tests.support import flights
+from tests.support.programs import KEENSIGHT, keensight, read_results
+from tests.support.ros import BEST_EFFORT, figures
+from tests.support.simulation import RIG
+
+BODY, POINT = Pose.of(30, 10, 38, yaw=40), (33, 16, 0)
+
+
+def test_the_uav_preset_locates_from_mavros_and_a_kill_loses_no_sighting(probe, spawn, tmp_path):
+    node = spawn(
+        *KEENSIGHT,
+        "run",
+        "uav",
+        "--topic",
+        "/down/image_raw",
+        "--mount",
+        "0,0,0,0,90,0",
+        "--journal",
+        tmp_path / "j.jsonl",
+    )
+    truth = flights.box_on([POINT], BODY @ flights.DOWN @ OPTICAL, half=7)
+    image = flights.Forest((640, 480), 0).view(0, [(*truth.centres[0], (35, 35, 190))])
+    camera, publishers = probe.camera("/down/image_raw"), {}
+    for topic, kind in (
+        ("sar/detections", wire.DETECTIONS),
+        ("detections", wire.DETECTIONS),
+        ("sar/sightings", messages.FIX),
+        ("sar/markers", messages.MARKERS),
+    ):
+        probe.listen(topic, kind)
+
+    def send(posed=True):
+        frame = Frame(image, next(probe.stamps), "optical")
+        packets = flights.mavros(BODY, frame.stamp if posed else 0)[1:]
+        packets += (
+            packets[0]._replace(topic="/ground_truth", kind=wire.DETECTIONS, data=wire.encode_detections(truth, frame)),
+        )
+        for topic, kind, data in packets:
+            topic = topic if "mavros" in topic else f"/down{topic}"
+            publishers[topic] = publishers.get(topic) or probe.camera(topic, kind, BEST_EFFORT)
+            publishers[topic].publish(data)
+        camera.publish(wire.encode_image(frame))
+
+    fix = wire.decode(probe.until(lambda: probe.heard["sar/sightings"], repeat=send)[0], messages.FIX)
+    assert (
+        np.hypot(*flights.metres_from(fix, POINT)) < 0.3 and np.isnan(fix.altitude) and fix.position_covariance[0] > 2
+    )
+    ellipse, label = wire.decode(probe.until(lambda: probe.heard["sar/markers"])[0], messages.MARKERS).markers
+    assert (ellipse.pose.position.x, ellipse.pose.position.y) == pytest.approx(POINT[:2], abs=0.3)
+    assert label.text == fix.header.frame_id and probe.heard["detections"]
+    probe.until(
+        lambda: "recall" in figures(probe.statuses.get("sar: /down/image_raw") or probe.status("")), repeat=send
+    )
+    assert figures(probe.statuses["sar: /down/image_raw"])["recall"] == "1.0"
+    assert wire.decode_detections(probe.heard["sar/detections"][-1])[2].positions[0].point == pytest.approx(
+        POINT, abs=0.3
+    )
+    probe.status("is stale", repeat=lambda: send(posed=False))
+    node.send_signal(signal.SIGKILL)
+    node.wait()
+    assert fix.header.frame_id in [
+        str(each["id"]) for each in read_journal(tmp_path / "j.jsonl").sightings if "position" in each
+    ]
+
+
+def test_the_stage_runs_live_with_the_detector_scoring_itself(probe, spawn, tmp_path, coco_onnx):
+    (tmp_path / "objects.json").write_text(json.dumps(RIG))
+    flags = ["--simulator", "stage", "--objects-definition-file", tmp_path / "objects.json", "--autopilot"]
+    node = spawn(*KEENSIGHT, "run", "carla", *flags, "--model", coco_onnx, "--cameras", "/carla/ego_vehicle/rgb")
+    probe.until(
+        lambda: any(float(figures(status).get("recall", 0)) > 0 for status in probe.statuses.values()), timeout=120
+    )
+    node.send_signal(signal.SIGINT)
+    assert node.wait(60) == 0
+
+
+def test_a_flag_for_a_node_that_does_not_run_is_refused(ros_domain):
+    assert "for the sar node" in keensight("run", "detector", "--method", "thermal", status=1).stderr
+
+
+def test_the_demo_needs_no_model_hub_and_finds_who_is_there(ros_domain, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    done = keensight("demo", "--rate", 10, cwd=tmp_path)
+    [folder] = tmp_path.glob("runs/*")
+    assert done.stdout.strip().endswith(str(folder / "report.html"))
+    detections = [each for line in read_results(folder) for each in line["detections"]]
+    assert {"car", "person"} <= {each["label"] for each in detections} and all(
+        "position" in each for each in detections
+    )
+    assert sum(each["score"] > 0.65 for each in read_journal(folder / "sightings.jsonl").sightings) >= 3
