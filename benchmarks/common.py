@@ -2,6 +2,9 @@
 
 import itertools
 import shutil
+import subprocess
+import time
+import timeit
 from pathlib import Path
 
 import cv2
@@ -14,6 +17,7 @@ from keensight.detect import offline
 from keensight.detect.export import export
 from keensight.io.files import image_files
 from tests.support.assets import DATA, coco_checkpoint
+from tests.support.programs import KEENSIGHT
 
 WORK = user_cache_path("keensight-benchmarks", ensure_exists=True)
 COCO = DATA / "coco_val128"
@@ -88,3 +92,16 @@ def peer_openvino(shape, int8):
         options = {"int8": True, "data": str(data)} if int8 else {}
         model.export(format="openvino", imgsz=list(shape), **options)
     return path
+
+
+def recording(plan, name, *flags, fresh=False):
+    """A stage bag, made once, and the seconds that its command took if it ran."""
+    path, start = WORK / name, time.perf_counter()
+    if fresh or not path.exists():
+        command = [*KEENSIGHT, "sim", "record", plan, "--out", path, "--overwrite", *flags]
+        subprocess.run(list(map(str, command)), check=True, capture_output=True)
+    return path, time.perf_counter() - start
+
+
+def median_ms(work, repeats):
+    return 1000 * float(np.median(timeit.repeat(work, number=1, repeat=repeats)))

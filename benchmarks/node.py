@@ -27,11 +27,11 @@ _EMPTY_PROFILE = '<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_P
 class Camera:
     """Reliable, depth 1."""
 
-    def __init__(self):
+    def __init__(self, output="detections"):
         self.probe = Probe()
         self.publisher = self.probe.camera()
         self.answers = {}
-        self.probe.node.create_subscription(message_class(wire.DETECTIONS), "detections", self._hear, 100, raw=True)
+        self.probe.node.create_subscription(message_class(wire.DETECTIONS), output, self._hear, 100, raw=True)
 
     def load(self, size):
         self.messages = [wire.encode_image(Frame(image)) for image in common.road_frames(size, 10)]

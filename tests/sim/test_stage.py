@@ -136,7 +136,8 @@ def test_people_on_a_flight_are_found_and_located(tmp_path):
     whole = (truth.boxes[:, :2] > 0).all(axis=1) & (truth.boxes[:, 2:] < (640, 360)).all(axis=1)
     truth = truth[(truth.labels == "person") & whole]
     found = locator.locate(Localiser()(locator.posed(frames[0], view)), view)
-    assert len(truth) > 5 and (seen := iou(truth, found).max(axis=1) > 0.1).mean() > 0.8
+    seen = iou(truth, found).max(axis=1) > 0.1
+    assert len(truth) > 5 and seen.mean() > 0.8
     truth = truth[seen]
     for position, row in zip(truth.positions, iou(truth, found).argmax(axis=1), strict=True):
         assert np.linalg.norm(found.positions[row].point - position.point) < 1

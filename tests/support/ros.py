@@ -45,8 +45,8 @@ class Probe:
     def _hear_diagnostics(self, message):
         self.statuses.update({status.name: status for status in message.status})
 
-    def listen(self, topic="detections", kind=wire.DETECTIONS):
-        self.node.create_subscription(message_class(kind), topic, self.heard[topic].append, 100, raw=True)
+    def listen(self, topic="detections", kind=wire.DETECTIONS, hear=None):
+        self.node.create_subscription(message_class(kind), topic, hear or self.heard[topic].append, 100, raw=True)
 
     def camera(self, topic="image", kind=wire.IMAGE, qos=RELIABLE):
         return self.node.create_publisher(message_class(kind), topic, qos)

@@ -13,7 +13,6 @@ from keensight.sar.candidates import mean_nearby
 from keensight.sar.integral import Picture
 
 _ENOUGH, _OVER_CLUTTER = 3.0, 1.5  # CIELAB units, and multiples of the variation nearby
-_DETAIL = np.array([[0.45, 4, 4]])
 _BINS = (8, 64, 64)
 _STEP, _LIGHTNESS_STEP = 2.5, 4.0  # a bin's side. Lightness counts for little, since shadows change it.
 _COMMON = 6.0  # a colour is common if it and its neighbours cover this many person widths, squared
@@ -31,8 +30,9 @@ def rarity_map(picture: Picture, width: float, clothing: tuple[int, ...] | None)
     evidence = _rarity(lab, picture.valid, width)
     if clothing:
         evidence *= _likeness(lab, clothing)
-    detail = cv2.transform(cv2.absdiff(lab, cv2.blur(lab, (round(3 * width) | 1,) * 2)), _DETAIL).astype(np.float32)
-    clutter = mean_nearby(detail / 4, picture.valid, 8 * width)
+    light, a, b = cv2.split(cv2.absdiff(lab, cv2.blur(lab, (round(3 * width) | 1,) * 2)))
+    detail = cv2.addWeighted(light, _LIGHTNESS_STEP * _BINS[0] / 256, cv2.add(a, b), 1, 0, dtype=cv2.CV_32F)
+    clutter = mean_nearby(detail, picture.valid, 8 * width)
     # A bush or a boulder has more of its colour around it than a person has.
     alone = cv2.GaussianBlur(evidence, (0, 0), width / 8) - cv2.blur(evidence, (round(3 * width) | 1,) * 2) / 2
     return alone.clip(0) / (_ENOUGH + _OVER_CLUTTER * clutter)

@@ -1,8 +1,11 @@
 """Capture folders as a source: one frame for each, its integral image."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
 
@@ -14,7 +17,7 @@ from keensight.io.files import readable
 from keensight.io.sources import PHOTO_INTERVAL_NS, Source, open_source
 from keensight.sar import focus
 from keensight.sar.integral import Integrator, Picture, plane_homography
-from keensight.sar.pictures import as_picture, converted
+from keensight.sar.pictures import as_picture, converted, is_grey
 from keensight.spatial import Intrinsics, Pose
 
 log = logging.getLogger(__name__)
@@ -73,19 +76,21 @@ def integrate(
     if homographies is None:
         views, homographies, lens, distance = _focused(capture, list(views), fov, distance)
         pose = Pose.of(z=distance, roll=180)  # the focal plane faces the middle view
-    integrators: dict[int, Integrator] = {}
-    first: Image | None = None
-    for number, image, mask in views:
-        pixels = as_picture(Frame(image), grey=None if first is None else first.ndim == 2)
-        first = pixels if first is None else first
-        if (step := capture.steps[number]) not in integrators:
-            integrators[step] = Integrator(first.shape[1::-1])
-        integrators[step].add(pixels, homographies[number], mask)
-    if not integrators:
+    remaining = iter(views)
+    if (first := next(remaining, None)) is None:
         raise SourceError(f"{capture.folder} has no readable view. Check that its images were copied.")
-    moments = [integrator.picture(_LEAST_SHARE) for integrator in integrators.values()]
+    grey, size = is_grey(Frame(first[1])), first[1].shape[1::-1]
+
+    def moment(own: Views) -> tuple[Picture, Image]:
+        integrator = Integrator(size)
+        for number, image, mask in own:
+            integrator.add(as_picture(Frame(image), grey=grey), homographies[number], mask)
+        return integrator.picture(_LEAST_SHARE), integrator.covered(1)
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        steps = groupby(chain([first], remaining), lambda view: capture.steps[view[0]])
+        moments, complete = map(list, zip(*pool.map(moment, (list(own) for _, own in steps)), strict=True))
     shown = converted(moments[len(moments) // 2], grey=False).image
-    complete = [integrator.covered(1) for integrator in integrators.values()]
     about = {"source": name, "play_time": play_time, "intrinsics": lens, "pose": pose, "sequential": False}
     return IntegralFrame(shown, **about, moments=moments, complete=complete)  # type: ignore[arg-type]
 

@@ -6,11 +6,10 @@ import cv2
 import numpy as np
 
 from keensight.detections import Array, Detections
-from keensight.frame import Image
 from keensight.sar.candidates import at_least, mean_nearby, people
 from keensight.sar.integral import Picture
+from keensight.sar.pictures import shrunk
 
-_OPPONENTS = np.array([[0, -1, 1], [1, -0.5, -0.5]], np.float32)  # red against green, and blue against both
 _LEAST_CHANGE, _OVER_SURROUNDINGS = 3.0, 3.5  # 8-bit levels, and multiples of the change nearby
 _COURSE_THRESHOLD = 6.8e-4
 _COURSE_CROP = np.s_[370:685, 140:840]
@@ -18,17 +17,15 @@ _COURSE_CROP = np.s_[370:685, 140:840]
 
 def change_map(moments: Sequence[Picture], usual: Picture, width: float) -> Array:
     """Where any hue differs from the usual by far more than it does nearby, as swaying and parallax make it."""
-    background = _chroma(usual.image, width)
-    total: Array = np.zeros(background.shape[:2], np.float32)
-    for moment in moments:
-        change = cv2.magnitude(*cv2.split(_chroma(moment.image, width) - background))
-        cv2.accumulateSquare(change, total, moment.valid)
+    small = shrunk(usual, 0.5)  # enough for a blob of a person's size
+    total: Array = np.zeros(small.image.shape[:2], np.float32)
+    for moment in (shrunk(each, 0.5) for each in moments):
+        blue, green, red = cv2.split(cv2.subtract(moment.image, small.image, dtype=cv2.CV_32F))
+        for opponents in (red - green, blue - (red + green) / 2):
+            cv2.accumulateSquare(cv2.blur(opponents, (round(0.4 * width) | 1,) * 2), total, moment.valid)
     change = cv2.sqrt(total / len(moments))
-    return change / (_LEAST_CHANGE + _OVER_SURROUNDINGS * mean_nearby(change, usual.valid, 10 * width))
-
-
-def _chroma(bgr: Image, width: float) -> Array:
-    return cv2.GaussianBlur(cv2.transform(bgr.astype(np.float32), _OPPONENTS), (0, 0), width / 4)
+    change /= _LEAST_CHANGE + _OVER_SURROUNDINGS * mean_nearby(change, small.valid, 5 * width)
+    return cv2.resize(change, usual.image.shape[1::-1])
 
 
 def course_steps(moments: Sequence[Picture]) -> Detections:

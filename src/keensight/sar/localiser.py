@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -48,7 +49,7 @@ class Localiser:
         """A person's width in the last frame's pixels."""
         self.step: Array | None = None
         """The homography from the frame before to the last, if they could be aligned."""
-        self._scale = 1.0
+        self._scale, self._beside = 1.0, ThreadPoolExecutor(1)
 
     def __call__(self, image: Image | Frame) -> Detections:
         frame, settings = image if isinstance(image, Frame) else Frame(image, sequential=False), self.settings
@@ -125,19 +126,21 @@ class Localiser:
                 return self._autoencoder(picture)
             return rarity_map(picture, own_width, self._clothing)
 
+        def in_integral(picture: Picture) -> Detections:
+            return candidates.blobs(rarity(picture, width), width, picture.valid)
+
+        averaged = self._beside.submit(in_integral, integral) if integral and not self._autoencoder else None
         evidence = rarity(now, width)
         if integral and method in ("auto", "colour"):
             # Crowns slide across the ground too, but only in the scene's own colours.
             moving = np.minimum(change_map(moments, integral, width), _MOVING_GAIN * evidence)
             evidence = moving if method == "colour" else np.maximum(evidence, moving)
         lists = [candidates.blobs(evidence, width, now.valid)]
-        if integral and not self._autoencoder:
-            lists.append(candidates.blobs(rarity(integral, width), width, integral.valid))
         for scale in (WORKING_WIDTH / other for other in widths[1:]):
             small = pictures.shrunk(now, scale)
             found = candidates.blobs(_LESS_LIKELY * rarity(small, WORKING_WIDTH), WORKING_WIDTH, small.valid)
             lists.append(found.scaled(1 / scale, 1 / scale))
-        return lists
+        return [lists[0], *([averaged.result()] if averaged else []), *lists[1:]]
 
     def _consult(self, seen: Detections, found: Detections) -> Detections:
         """The detector's people are hits too. A hit on one of its vehicles is most likely a lamp or the paint."""

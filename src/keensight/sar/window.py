@@ -56,7 +56,7 @@ class Window:
             integrator.add(kept.picture.image, kept.to_newest, kept.picture.valid)
         integral = None
         if integrator.views + 1 >= _LEAST_VIEWS:
-            integrator.add(picture.image, view.to_newest, picture.valid)
+            integrator.add(picture.image, None, picture.valid)
             integral = integrator.picture(_LEAST_VIEWS / integrator.views)
         if not self._kept or self._is_new(view, width):
             self._kept.append(view)

@@ -11,6 +11,7 @@ from keensight.sim.stage.shapes import linear
 from keensight.spatial import Pose
 
 JACKETS = {"red": (190, 35, 35), "blue": (35, 75, 175), "green": (45, 125, 60)}
+POSTURES = ("walking", "lying", "walking", "standing")
 _TROUSERS = ((35, 42, 66), (28, 28, 30), (96, 88, 70), (60, 82, 120))
 _SKINS = ((226, 180, 150), (176, 124, 92), (110, 74, 52))
 _HAIR = ((30, 24, 20), (92, 62, 36), (170, 140, 90))
@@ -34,8 +35,7 @@ class Person:
         jacket = list(JACKETS)[number % 3]
         others = (table[random.integers(len(table))] for table in (_TROUSERS, _SKINS, _HAIR))
         colours = linear(np.array([np.multiply(JACKETS[jacket], random.uniform(0.85, 1.15, 3)), *others]))
-        posture = ("walking", "lying", "walking", "standing")[number % 4]
-        return Person(number, home, random.uniform(0, 360), jacket, posture, colours)
+        return Person(number, home, random.uniform(0, 360), jacket, POSTURES[number % 4], colours)
 
     def pose(self, seconds: float) -> Pose:
         """On level ground."""

@@ -1,0 +1,31 @@
+"""Rewrites the demo's flight from a stage bag, as a video with DJI-style subtitles: python -m benchmarks.demo_flight"""
+
+from datetime import timedelta
+
+import av
+import srt
+
+from benchmarks import common
+from keensight import open_source
+from keensight.cli.demo import FLIGHT
+from keensight.geo.locator import Locator
+from keensight.geo.settings import GeoSettings
+from keensight.spatial import OPTICAL
+
+bag, _ = common.recording("flight", "flight-2", "--seed", 2)
+locator, cues = Locator(GeoSettings()), []
+with av.open(FLIGHT, "w") as video:
+    stream = video.add_stream("libx264", 5, {"crf": "25", "preset": "slow"}, width=1280, height=720)
+    for number, frame in enumerate(open_source(bag)):
+        video.mux(stream.encode(av.VideoFrame.from_ndarray(frame.bgr(), "bgr24")))
+        view = locator.view(frame)
+        place, home = (view.anchor.geodetic(point) for point in (view.pose.position, (0, 0)))
+        roll, pitch, yaw = (view.pose @ OPTICAL.inverse()).degrees
+        text = (
+            f"[focal_len: {view.lens.matrix[0, 0] * 43.267 / 1600:.2f}] [latitude: {place[0]:.8f}] "
+            f"[longitude: {place[1]:.8f}] [rel_alt: {view.pose.position[2]:.2f}] HOME({home[1]:.8f},{home[0]:.8f}) "
+            f"[gb_yaw: {90 - yaw:.2f} gb_pitch: {-pitch:.2f} gb_roll: {roll:.2f}]"
+        )
+        cues.append(srt.Subtitle(number + 1, *(timedelta(seconds=n / 5) for n in (number, number + 1)), text))
+    video.mux(stream.encode(None))
+FLIGHT.with_suffix(".srt").write_text(srt.compose(cues))

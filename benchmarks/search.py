@@ -1,0 +1,238 @@
+"""The person localisers and geolocation. python -m benchmarks.search [real|flights|positions|array|speed ...]"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pymap3d
+
+from benchmarks import common
+from keensight import Frame, Localiser, open_search_source, open_source
+from keensight.detect.matching import pair
+from keensight.detect.overlap import iou
+from keensight.geo.locator import Locator
+from keensight.geo.settings import GeoSettings
+from keensight.geo.sightings import read_journal
+from keensight.io import messages, wire
+from keensight.io.captures import open_capture
+from keensight.nodes import dds
+from keensight.process import run_program
+from keensight.sar import scoring
+from keensight.sar.captures import integrate
+from keensight.sim.stage.figures import JACKETS, POSTURES
+from keensight.sim.stage.studio import ORIGIN
+from keensight.spatial import Pose, Position
+from tests.support.flights import truths_of, write_array_sample
+from tests.support.programs import KEENSIGHT, read_results
+
+SEEDS = (2, 3)  # the defaults were chosen on seeds 0 and 1
+
+
+def flight(seed):
+    return common.recording("flight", f"flight-{seed}", "--seed", seed)[0]
+
+
+def command(*arguments):
+    start = time.perf_counter()
+    subprocess.run([*KEENSIGHT, *map(str, arguments), "--overwrite"], check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def real():
+    rows = []
+    for name in ("aos_f6", "hit_uav", "heridal/full", "heridal/tiles"):
+        score = scoring.evaluate(Localiser(), common.DATA / name, "val")
+        figures = (f"{score[key]:.3f}" for key in ("ap", "recall", "false_alarms_per_image"))
+        rows.append([name, score["people"], *figures, f"{score['median_ms']:.0f}"])
+    common.table(["auto", "People", "AP at IoU 0.1", "Recall", "False alarms an image", "ms"], rows)
+
+
+def flights():
+    rows, groups = [], [*JACKETS, "walking", "still"]
+    for method in ("auto", "anomaly", "colour", "autoencoder"):
+        seen, boxes, alarms, sightings = defaultdict(int), [], [], []
+        for seed in SEEDS:
+            out, truths = common.WORK / "search", truths_of(open_source(flight(seed)))
+            command("sar", flight(seed), "--out", out, "--method", method, "--no-bag", "--no-video")
+            for line in read_results(out):
+                truth = truths[line["stamp"]][truths[line["stamp"]].labels == "person"]
+                found = scoring.people(
+                    *(np.array([each[key] for each in line["detections"]]) for key in ("box", "score"))
+                )
+                partners = pair(iou(found, truth), scoring.LEAST_IOU)
+                for row, number in enumerate(truth.tracks.tolist()):
+                    seen[seed, number] += row in partners
+                    boxes.append(row in partners)
+                alarms.append((partners < 0).sum())
+            sightings.append(len(read_journal(out / "sightings.jsonl").sightings))
+        kinds = {
+            key: (list(JACKETS)[key[1] % 3], "walking" if POSTURES[key[1] % 4] == "walking" else "still")
+            for key in seen
+        }
+        counts = [[seen[key] > 0 for key in seen if group in (*kinds[key], "all")] for group in ["all", *groups]]
+        figures = f"{np.mean(boxes):.2f}", f"{np.mean(alarms):.1f}", sum(sightings)
+        rows.append([method, *(f"{sum(each)}/{len(each)}" for each in counts), *figures])
+    common.table(["People found", "All", *groups, "Recall a frame", "False alarms a frame", "Sightings"], rows)
+
+
+def misses(path, noisy, repeats=1, every=1, **settings):
+    """Each true box's error on the ground, and whether its ellipse holds the truth."""
+    frames, options = list(open_source(path)), GeoSettings.parse(settings)
+    truths, rng, errors, inside = truths_of(frames), np.random.default_rng(0), [], []
+    packets = defaultdict(list)
+    for packet in (packet for frame in frames for packet in frame.companions):
+        message = wire.decode(packet.data, packet.kind)
+        packets[wire.stamp_of((message.transforms[0] if packet.kind == messages.TF else message).header)].append(packet)
+    for frame in frames[::every] * repeats:
+        truth = truths[frame.stamp]
+        truth = truth[
+            (truth.labels == "person")
+            & (truth.boxes[:, :2] > 0).all(axis=1)
+            & (truth.boxes[:, 2:] < frame.size).all(axis=1)
+        ]
+        told = packets[frame.stamp]
+        if noisy:  # the camera's mount stays exact, and the body's pose and the fix do not
+            odometry = next(wire.decode(p.data, p.kind) for p in told if p.kind == messages.ODOMETRY).pose.pose
+            body = messages.read_pose(odometry.position, odometry.orientation)
+            turn = Pose.of(0, 0, 0, *rng.normal(0, (options.attitude_sigma,) * 2 + (options.heading_sigma,)))
+            drift = rng.normal(0, (options.position_sigma,) * 2 + (options.height_sigma,))
+            body = Pose(body.position + drift, turn.rotation @ body.rotation)
+            links = messages.encode_transforms([("map", "uav", body)], frame.stamp)
+            fix = messages.encode_fix(pymap3d.enu2geodetic(*body.position, *ORIGIN), frame.stamp, "uav/gnss")
+            told = [
+                *told,
+                *(
+                    p._replace(data=links if p.kind == messages.TF else fix)
+                    for p in told
+                    if p.kind in (messages.TF, messages.FIX)
+                ),
+            ]
+        locator = Locator(options)
+        found = locator.locate(truth, locator.view(replace(frame, companions=tuple(told))))
+        for wanted, position in zip(truth.positions, found.positions, strict=True):
+            errors.append(miss := offset(position, wanted.point))
+            inside.append(miss @ np.linalg.solve(position.covariance, miss) < 5.991)
+    return [len(errors), f"{np.median(np.linalg.norm(errors, axis=1)):.2f}", f"{np.mean(inside):.1%}"]
+
+
+def offset(position, point):
+    place = pymap3d.geodetic2enu(position.latitude, position.longitude, ORIGIN[2], *ORIGIN)
+    return np.subtract(place[:2], point[:2])
+
+
+def positions():
+    level, out = flight(SEEDS[0]), common.WORK / "search"
+    quick = ["--samples", 1, "--size", "640x360", "--frames", 20, "--speed", 20, "--trees", 0, "--seed", 4]
+    slopes = {
+        degrees: common.recording("flight", f"slope{degrees}", "--slope", degrees, *quick)[0] for degrees in (5, -10)
+    }
+    command("sar", level, "--out", out, "--no-bag", "--no-video")
+    truths, errors = truths_of(open_source(level)), []
+    for line in read_results(out):
+        truth = truths[line["stamp"]][truths[line["stamp"]].labels == "person"]
+        found = scoring.people(*(np.array([each[key] for each in line["detections"]]) for key in ("box", "score")))
+        for hit, row in zip(line["detections"], pair(iou(found, truth), scoring.LEAST_IOU), strict=True):
+            errors += (
+                [np.hypot(*offset(Position.from_json(hit["position"]), truth.positions[row].point))] if row >= 0 else []
+            )
+    rows = [
+        ["auto's own hits, exact poses", len(errors), f"{np.median(errors):.2f}", ""],
+        ["noisy poses, level ground", *misses(level, True, 10)],
+        ["the same, declared level", *misses(level, True, 10, slope_sigma=0, ground_sigma=0)],
+        *(
+            [f"noisy poses, a {degrees}° slope, no terrain model", *misses(path, True, 20)]
+            for degrees, path in slopes.items()
+        ),
+    ]
+    common.table(["From 50 m", "Hits", "Median error, m", "In the 95% ellipse"], rows)
+
+
+def straightforward(views, homographies, mask):
+    """In float32 with NaN for what was not seen, as the course's method is usually written."""
+    moments = []
+    for step in range(7):
+        warped = []
+        for number in range(10 * step, 10 * step + 10):
+            image = np.where(mask[..., None] > 0, views[number].astype(np.float32) / 255, np.float32("nan"))
+            warped.append(cv2.warpPerspective(image, homographies[number], (1024, 1024), borderValue=[np.nan] * 3))
+        moments.append(np.nanmean(warped, axis=0))
+    variance = np.nanvar(moments, axis=0)
+    for channel in (0, 2):
+        score = np.nan_to_num(variance[..., channel] - variance[..., 1]).clip(0)
+        for operation, side in ((cv2.dilate, 5), (cv2.erode, 7), (cv2.dilate, 5)):
+            score = operation(score, np.ones((side, side), np.uint8))
+        cv2.findContours((score > 6.8e-4).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+
+
+def array():
+    with tempfile.TemporaryDirectory() as folder:
+        sample = write_array_sample(Path(folder, "sample"), 1024, lambda step: [(500 + 4 * step, 500, (35, 35, 190))])
+        # A slight tilt, so that no warp is a plain shift.
+        table, tilt = (
+            json.loads((sample / "homographies.json").read_text()),
+            [[1, 1e-3, 0], [-1e-3, 1, 0], [1e-6, 0, 1]],
+        )
+        (sample / "homographies.json").write_text(json.dumps({k: np.dot(tilt, h).tolist() for k, h in table.items()}))
+        capture, localiser = open_capture(sample), Localiser()
+        views = list(capture.views([]))
+        peer = common.median_ms(lambda: straightforward([v[1] for v in views], capture.homographies, views[0][2]), 3)
+        ours = common.median_ms(lambda: localiser(integrate(capture, views)), 5)
+        rows = [
+            ["straightforward, in float", f"{peer:.0f}"],
+            ["Keensight auto", f"{ours:.0f} ({peer / ours:.1f}×)"],
+            ["decoding the PNGs, apart", f"{common.median_ms(lambda: list(capture.views([])), 3):.0f}"],
+            ["`keensight sar`, start to exit", f"{1000 * command('sar', sample, '--out', Path(folder, 'out')):.0f}"],
+        ]
+    common.table(["70 views of 1024²", "ms"], rows)
+
+
+def speed():
+    from benchmarks.node import Camera
+
+    os.environ.update(ROS_DOMAIN_ID="39", ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+    os.environ.update(dds.variables(os.environ, network=False))
+    camera, rows, journal = Camera("sar/detections"), [], common.WORK / "sightings.jsonl"
+    for label, size in common.SIZES.items():
+        localiser, times = Localiser(), []
+        for number, image in enumerate(common.road_frames(size, 25)):
+            times.append(common.median_ms(lambda f=Frame(image, number * 10**8): localiser(f), 1))  # noqa: B008, B023
+        camera.load(size)
+        journal.unlink(missing_ok=True)
+        with camera.serving([*KEENSIGHT, "run", "sar", "--journal", journal]) as (process, _):
+            camera.play(10, 10)
+            latencies = camera.play(10, 150 if label == "1080p" else 50)
+            node = (
+                f"{np.isfinite(latencies).mean():.0%}",
+                f"{np.nanmedian(latencies):.0f}",
+                f"{process.memory_info().rss / 1e6:.0f}",
+            )
+        rows.append([label, f"{np.median(times[8:]):.0f}", *node])
+    camera.probe.close()
+    common.table(["auto", "Python, ms", "Node: answered at 10 Hz", "Latency, ms", "Memory, MB"], rows)
+    photo, localiser = common.DATA / "heridal/full/train_ZRI_2004.JPG", Localiser()
+    rows = [
+        [
+            "Python, from the file",
+            f"{common.median_ms(lambda: localiser(next(iter(open_search_source(photo)))), 5):.0f}",
+        ],
+        ["`keensight sar`, start to exit", f"{1000 * command('sar', photo, '--out', common.WORK / 'search'):.0f}"],
+    ]
+    common.table(["HERIDAL, 12 MP", "ms"], rows)
+
+
+def main():
+    print(common.machine(), flush=True)
+    for name in sys.argv[1:] or ["real", "flights", "positions", "array", "speed"]:
+        globals()[name]()
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_program(main))
