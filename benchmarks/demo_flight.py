@@ -1,6 +1,7 @@
 """Rewrites the demo's flight from a stage bag, as a video with DJI-style subtitles: python -m benchmarks.demo_flight"""
 
 from datetime import timedelta
+from itertools import islice
 
 import av
 import srt
@@ -15,8 +16,8 @@ from keensight.spatial import OPTICAL
 bag, _ = common.recording("flight", "flight-2", "--seed", 2)
 locator, cues = Locator(GeoSettings()), []
 with av.open(FLIGHT, "w") as video:
-    stream = video.add_stream("libx264", 5, {"crf": "25", "preset": "slow"}, width=1280, height=720)
-    for number, frame in enumerate(open_source(bag)):
+    stream = video.add_stream("libx264", 5, {"crf": "27", "preset": "slow"}, width=1280, height=720)
+    for number, frame in enumerate(islice(open_source(bag), 45)):
         video.mux(stream.encode(av.VideoFrame.from_ndarray(frame.bgr(), "bgr24")))
         view = locator.view(frame)
         place, home = (view.anchor.geodetic(point) for point in (view.pose.position, (0, 0)))

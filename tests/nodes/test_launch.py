@@ -12,6 +12,7 @@ from launch.actions import IncludeLaunchDescription  # noqa: E402
 from keensight.io import wire  # noqa: E402
 from launch import LaunchDescription  # noqa: E402
 from tests.support.assets import PHOTOS, photo  # noqa: E402
+from tests.support.flights import Forest  # noqa: E402
 
 
 def description(name, **arguments):
@@ -43,3 +44,26 @@ def test_the_replay_launch_file_plays_its_source(probe):
     probe.until(lambda: len(probe.heard["detections"]) >= 4)
     labels = itertools.chain(*(wire.decode_detections(data)[2].labels for data in probe.heard["detections"]))
     assert set(labels) == {"bus", "tie"}
+
+
+@launch_pytest.fixture
+def search(ros_domain, tmp_path):
+    return description("sar", method="anomaly", mount="0,0,0,0,90,0", journal=tmp_path / "sightings.jsonl")
+
+
+@launch_pytest.fixture
+def simulation(ros_domain, coco_onnx):
+    return description("carla", simulator="stage", model=coco_onnx, fixed_delta_seconds=0.1)
+
+
+@pytest.mark.launch(fixture=search)
+def test_the_sar_launch_file_finds_a_person(probe):
+    probe.listen("sar/detections")
+    image = Forest((640, 360), 0).view(0, [(300, 200, (35, 35, 190))])
+    assert probe.detect(probe.camera(), image, "sar/detections").centres.tolist() == [pytest.approx([300, 200], abs=3)]
+
+
+@pytest.mark.launch(fixture=simulation)
+def test_the_carla_launch_file_feeds_the_detector(probe):
+    probe.listen(topic := "/carla/ego_vehicle/rgb_front/detections")
+    assert "car" in wire.decode_detections(probe.until(lambda: probe.heard[topic], timeout=120)[0])[2].labels

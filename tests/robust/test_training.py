@@ -29,8 +29,10 @@ from keensight.robust.training.augment import Augmenter
 from keensight.robust.training.learner import Learner
 from keensight.robust.training.loss import Loss
 from keensight.robust.training.run import train
+from keensight.robust.training.teacher import Teacher
 from tests.support.assets import photo
 from tests.support.datasets import shapes
+from tests.support.models import lively_model
 from tests.support.programs import KEENSIGHT, keensight
 
 CPU = torch.device("cpu")
@@ -67,8 +69,9 @@ def log_of(folder):
 
 @given(st.integers(0, 10_000))
 def test_labels_follow_their_pixels_through_augmentation(bars, step):
-    batch = Augmenter(open_dataset(bars, "train").samples, TrainSettings(batch=1), 128, 32).batch(step, [0], CPU)
-    points, bright = cell_centres((128, 128), [1], CPU), batch.pixels[0, 0].flatten() > 125
+    settings = TrainSettings(batch=1, turn=0.5, focus=0.5, close_ups=0.2, wide_every=5)
+    batch = Augmenter(open_dataset(bars, "train").samples, settings, 128, 32).batch(step, [0], CPU)
+    points, bright = cell_centres(batch.pixels.shape[2:], [1], CPU), batch.pixels[0, 0].flatten() > 125
     labelled, ignored = (cells_within(found[0], points).any(dim=0) for found in (batch.objects, batch.ignored))
     assert (bright & ~labelled & ~ignored).sum() <= 0.1 * bright.sum() + 5
     assert (bright & labelled).sum() >= 0.35 * labelled.sum()
@@ -122,6 +125,40 @@ def test_fine_tuning_learns_and_hardening_hardens(data, coco_pt, tmp_path):
         train(data, tmp_path / "plain", base)
 
 
+def test_a_teacher_pulls_the_student_toward_its_own_answers(data, tmp_path):
+    teacher = lively_model("yolo11n", ["disc", "slab"], 64)
+    for branch in teacher.model[-1].cv3:
+        branch[-1].bias.data[:] = torch.tensor([2.0, -9.0])  # it sees discs everywhere, which the labels deny
+    checkpoints.save(teacher, tmp_path / "teacher.pt")
+    settings = TrainSettings(teacher=str(tmp_path / "teacher.pt"), teacher_gain=100, lr=0.01, optimizer="muon")
+    settings = settings.changed(adversarial="fast", transfer_share=0.25, ramp=0)
+    student = checkpoints.create("yolo11n", ["disc", "slab"], 64)
+    tutor = Teacher(student, settings, CPU)
+    learner, batches = (
+        Learner(student, settings, CPU, tutor),
+        Augmenter(open_dataset(data, "train").samples, settings, 64, 32),
+    )
+    batch = batches.batch(0, range(4), CPU)
+    attacked = PixelAdversary(settings, tutor.model)(student, batch, 1, torch.Generator())
+    assert (attacked - batch.pixels).abs().amax(dim=(1, 2, 3))[-1] == 25 and (attacked - batch.pixels)[
+        :3
+    ].abs().max() <= 4
+    losses = [learner.step(batch, 0.1, attacked)["teacher_loss"] for _ in range(25)]
+    assert losses[-1] < 0.3 * losses[0]
+    with pytest.raises(KeensightError, match="cannot teach"):
+        Teacher(checkpoints.create("yolo11n", ["slab", "disc"], 64), settings, CPU)
+
+
+def test_balance_shows_a_rare_class_as_often_as_a_common_one(data):
+    [sample, *_] = open_dataset(data, "train").samples
+    one = sample.objects[:1]
+    samples = [
+        replace(sample, objects=replace(one, labels=np.array([label], object))) for label in ["rare"] + ["common"] * 19
+    ]
+    batch = Augmenter(samples, TrainSettings(focus=1, balance=1, mosaic=0, batch=200), 96, 32).batch(0, range(200), CPU)
+    assert 0.35 < np.mean([label == "rare" for found in batch.objects for label in found.labels]) < 0.65
+
+
 def test_an_oriented_model_learns_from_random_weights_and_publishes_its_angle(bars, tmp_path):
     settings = TrainSettings(
         model="yolo11n-obb", scratch=True, imgsz=96, batch=8, epochs=70, lr=0.003, mosaic=0, zoom=0.1
@@ -158,6 +195,7 @@ def test_every_step_attacks_the_weights_of_that_step(kind, street, coco_pt, tmp_
 
 def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, spawn):
     flags = [data, "--scratch", "--imgsz", 64, "--batch", 8, "--epochs", 8, "--adversarial", "fast", "--device", "cpu"]
+    flags += ["--optimizer", "muon"]
     victim = spawn(*KEENSIGHT, "train", *flags, "--out", tmp_path / "a", "--checkpoint-seconds", 0)
     while not (tmp_path / "a/log.jsonl").exists() or not log_of(tmp_path / "a"):
         assert victim.poll() is None

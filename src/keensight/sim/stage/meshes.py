@@ -140,4 +140,5 @@ def _split(part: Part) -> list[Part]:
     painted[0] = False
     mask = cv2.dilate(painted[islands].astype(np.uint8), block, iterations=2)
     faces, classes = shapes.classified(part.faces, lambda corners: mask[texels(corners)], 0.02)
-    return [Part(faces[classes == 1], "paint"), Part(faces[classes == 0], "gloss", part.texture * 0.3)]
+    # Glass is drawn light, as a reflection. Here the reflection is traced, so what lies under it is darkened.
+    return [Part(faces[classes == 1], "paint"), Part(faces[classes == 0], "gloss", part.texture**2 * 0.2)]

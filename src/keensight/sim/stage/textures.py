@@ -67,7 +67,9 @@ def sky(light: Light, panoramas: list[Array]) -> Array:
     polar = (np.arange(len(image)) + 0.5) / len(image) * np.pi
     # A low sun lights walls more than the ground, so those count too.
     weights = np.sin(polar) * (np.cos(polar).clip(0) + 0.25 * (polar < np.pi / 2))
-    return (image * (1.15 * weights.sum() / (image.mean(axis=(1, 2)) @ weights))).astype(np.float32)
+    levels = weights @ image.mean(axis=1) / weights.sum()
+    # A photographed sky also gets a camera's white balance.
+    return (image * 1.15 / (levels if panoramas else levels.mean())).astype(np.float32)
 
 
 def _drawn_sky(light: Light) -> Array:

@@ -111,10 +111,10 @@ def repainted(black: Array, middle: Array, white: Array, paint: Array) -> Array:
 
 
 def developed(radiance: Array) -> Image:
-    """BGRA as a camera would give it: soft highlights, and a little noise reduction."""
+    """BGRA as a camera would give it: soft highlights, a little noise reduction, and a lens's blur."""
     rgb: Image = _TONES[(radiance * (len(_TONES) / 4)).clip(0, len(_TONES) - 1).astype(np.int16)]
     rgb = cv2.min(rgb, cv2.add(cv2.dilate(rgb, _NEIGHBOURS), (8, 8, 8, 0)))  # a lone bright pixel is a stray path
-    return cv2.cvtColor(cv2.bilateralFilter(rgb, 5, 28, 1.3), cv2.COLOR_RGB2BGRA)
+    return cv2.GaussianBlur(cv2.cvtColor(cv2.bilateralFilter(rgb, 5, 28, 1.3), cv2.COLOR_RGB2BGRA), (0, 0), 0.6)
 
 
 def _shaded_mesh(name: str, faces: Array, finish: str, texture: Array | None) -> Any:

@@ -1,0 +1,73 @@
+import logging
+
+import numpy as np
+import pytest
+import torch
+
+from keensight import Detections, Detector, Frame, open_source
+from keensight.cli.demo import FLIGHT
+from keensight.detect import checkpoints, models
+from keensight.detect.export import export
+from keensight.detect.matching import Scorecard
+from keensight.detect.overlap import iou
+from keensight.frame import Packet
+from keensight.io import wire
+from keensight.robust.evaluation import Evaluation
+from keensight.robust.settings import EvalSettings
+from tests.support.assets import photo
+
+NAMES = [name + suffix for name in ("aerial", "aerial-robust") for suffix in ("", "-int8")]
+
+
+def test_they_fit_in_25_mb_and_have_cards():
+    files = sorted(models.SHIPPED.glob("*.onnx"))
+    assert {file.stem for file in files} == set(NAMES) and sum(file.stat().st_size for file in files) < 25e6
+    assert all("non-commercial" in (models.SHIPPED / f"{name}.md").read_text() for name in NAMES[::2])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_brings_its_size_threshold_and_purpose(name, caplog):
+    with caplog.at_level(logging.INFO, "keensight"):
+        detector = Detector(name, warmup=())
+    assert (detector.imgsz, len(detector.info.names), detector.info.int8) == (1280, 10, name.endswith("int8"))
+    assert "from the air" in caplog.text
+    found = Detections.join([detector(frame) for _, frame in zip(range(12), open_source(FLIGHT), strict=False)])
+    assert "car" in found.labels and found.scores.min() >= detector.info.conf
+
+
+def test_training_can_start_from_one():
+    model = checkpoints.load(models.locate("aerial"))
+    assert model.imgsz == 1280 and all(weight.dtype == torch.float32 for weight in model.parameters())
+
+
+def test_the_robust_one_keeps_more_under_attack(shared_data):
+    settings = EvalSettings.parse({"model": NAMES[::2], "attack": "pgd", "steps": 5, "limit": 3, "batch": 1})
+    plain = Evaluation(shared_data / "visdrone", settings).run()
+    assert plain["other_models"][0]["worst_case"]["map50"] > 3 * plain["worst_case"]["map50"] + 0.02
+
+
+def test_an_export_carries_its_threshold_in_half_the_size(coco_onnx, detector, tmp_path):
+    export(str(coco_onnx), tmp_path / "half.onnx", half=True, conf=0.7, purpose="For buses.")
+    assert (tmp_path / "half.onnx").stat().st_size < 0.55 * coco_onnx.stat().st_size
+    half, wanted = Detector(tmp_path / "half.onnx", warmup=()), detector(photo("bus"))
+    assert (
+        (iou(half(photo("bus")), wanted[wanted.scores > 0.7]).diagonal() > 0.97).sum()
+        == len(half(photo("bus")))
+        < len(wanted)
+    )
+    assert len(Detector(tmp_path / "half.onnx", conf=0.25, warmup=())(photo("bus"))) == len(wanted)
+    export(str(tmp_path / "half.onnx"), tmp_path / "back.pt")
+    assert Detector(tmp_path / "back.pt", warmup=()).conf == 0.7
+
+
+def test_the_live_score_counts_only_classes_that_both_sides_have():
+    def boxes(*rows):
+        corners = np.array([[x, 0, x + 10, 10] for x, _ in rows], np.float32)
+        return Detections(corners, np.ones(len(rows), np.float32), np.array([label for _, label in rows], object))
+
+    card = Scorecard(["pedestrian", "car", "tricycle"], 0.5)
+    truth = boxes((0, "person"), (20, "car"), (40, "car"), (60, "bus"))
+    card.add(7, boxes((1, "pedestrian"), (20, "car"), (80, "car"), (90, "car"), (100, "tricycle")))
+    assert card.figures() == {}
+    card.feed(Packet("/a/ground_truth", wire.DETECTIONS, wire.encode_detections(truth, Frame(photo("bus"), 7))))
+    assert card.figures() == {"precision": 0.5, "recall": 0.667, "scored": 1}
