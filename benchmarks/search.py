@@ -33,7 +33,7 @@ from keensight.spatial import Pose, Position
 from tests.support.flights import truths_of, write_array_sample
 from tests.support.programs import KEENSIGHT, read_results
 
-SEEDS = (2, 3)  # the defaults were chosen on seeds 0 and 1
+TUNED, UNSEEN = (2, 3), (5,)  # the seeds of the flights
 
 
 def flight(seed):
@@ -57,9 +57,9 @@ def real():
 
 def flights():
     rows, groups = [], [*JACKETS, "walking", "still"]
-    for method in ("auto", "anomaly", "colour", "autoencoder"):
+    for method, seeds in [("auto", UNSEEN), *((name, TUNED) for name in ("auto", "anomaly", "colour", "autoencoder"))]:
         seen, boxes, alarms, sightings = defaultdict(int), [], [], []
-        for seed in SEEDS:
+        for seed in seeds:
             out, truths = common.WORK / "search", truths_of(open_source(flight(seed)))
             command("sar", flight(seed), "--out", out, "--method", method, "--no-bag", "--no-video")
             for line in read_results(out):
@@ -79,7 +79,7 @@ def flights():
         }
         counts = [[seen[key] > 0 for key in seen if group in (*kinds[key], "all")] for group in ["all", *groups]]
         figures = f"{np.mean(boxes):.2f}", f"{np.mean(alarms):.1f}", sum(sightings)
-        rows.append([method, *(f"{sum(each)}/{len(each)}" for each in counts), *figures])
+        rows.append([f"{method}, seeds {seeds}", *(f"{sum(each)}/{len(each)}" for each in counts), *figures])
     common.table(["People found", "All", *groups, "Recall a frame", "False alarms a frame", "Sightings"], rows)
 
 
@@ -129,7 +129,7 @@ def offset(position, point):
 
 
 def positions():
-    level, out = flight(SEEDS[0]), common.WORK / "search"
+    level, out = flight(TUNED[0]), common.WORK / "search"
     quick = ["--samples", 1, "--size", "640x360", "--frames", 20, "--speed", 20, "--trees", 0, "--seed", 4]
     slopes = {
         degrees: common.recording("flight", f"slope{degrees}", "--slope", degrees, *quick)[0] for degrees in (5, -10)

@@ -57,6 +57,7 @@ def test_tf_a_mount_and_a_gimbal_agree():
     gimbal = Packet("/gimbal_attitude", messages.QUATERNION, messages.encode_attitude(BODY @ DOWN, START))
     for position in (
         on_point([*about, flights.transforms(START, *links)]),
+        on_point([*about, flights.transforms(START, *links), *(flights.odometry(Pose(), 0, n) for n in ("/a", "/b"))]),
         on_point([*about, flights.odometry(BODY, START)], mount="0,0,0,0,90,0"),
         on_point([*about, flights.odometry(Pose(BODY.position), START), gimbal]),
     ):

@@ -141,7 +141,7 @@ class Sightings:
         lines = self._carry(camera, step, now)
         spots = [self._local(p) if isinstance(p, Position) else c for p, c in zip(places, found.centres, strict=True)]
         news = []
-        for row, sighting in enumerate(self._partners(spots, places, now, camera, width)):
+        for row, sighting in enumerate(self._partners(spots, places, frame, camera, width)):
             if sighting is None:
                 self._last_id += 1
                 self._known.append(sighting := Sighting(self._last_id, frame.stamp))
@@ -189,18 +189,18 @@ class Sightings:
         return [_line(each) for each in sorted(lost, key=lambda each: each.id) if each.written[0] != each.hits]
 
     def _partners(
-        self, spots: list[Array], places: list[Any], now: int, camera: object, width: float
+        self, spots: list[Array], places: list[Any], frame: Frame, camera: object, width: float
     ) -> list[Sighting | None]:
         """Nearest pairs first. Two hits in one frame are two people."""
         partners: list[Sighting | None] = [None] * len(spots)
         if not spots or not self._known:
             return partners
         known = np.array([each.spot for each in self._known])
-        seconds = np.array([abs(now - each.time) / 1e9 for each in self._known])
+        seconds = np.array([abs(frame.exposed_at - each.time) / 1e9 for each in self._known])
         grounded = np.array([isinstance(each.position, Position) for each in self._known])
         own = np.array([each.camera is camera for each in self._known])
         gates = _SAME_SPOT + np.minimum(_WALK * seconds, _LONGEST_WALK)
-        drift = np.where(own, np.minimum(seconds / _DRIFT_S, 1), 1)
+        drift = np.where(own & frame.sequential, np.minimum(seconds / _DRIFT_S, 1), 1)
         pairs = []
         for row, (spot, place) in enumerate(zip(spots, places, strict=True)):
             gaps, located = np.linalg.norm(known - spot, axis=1), isinstance(place, Position)

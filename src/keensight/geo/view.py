@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,9 +71,11 @@ class Viewfinder:
         settings, telemetry, stamp = self._settings, self._telemetry, frame.exposed_at
         hint, timeout = f"{frame.source}/{frame.frame_id}", settings.pose_timeout
         fixes = telemetry.history("fix", hint, settings.fix_topic)
-        bodies = telemetry.history("pose", hint, settings.pose_topic)
-        body: Body | None = bodies.at(stamp, timeout) if bodies else None
-        pose = frame.pose or self._pose(frame, body, hint)
+        by_tf = None if settings.mount else telemetry.tree.find(frame.frame_id, settings.world_frame, stamp, timeout)
+        pose, body = frame.pose or by_tf, None
+        with suppress(*[NoPositionError] * bool(pose)):  # beside TF, odometry only adds its covariance
+            body = self._body(stamp, hint)
+        pose = pose or (self._mounted(frame, body, hint) if body else None)
         heights = self._heights(stamp, hint, timeout if frame.sequential else 0)
         fix: Fix | None = None
         anchor: Anchor | str
@@ -125,15 +127,8 @@ class Viewfinder:
             raise NoPositionError("The calibration is for an image of another shape. Calibrate at this size.")
         return lens.resized(frame.size)
 
-    def _pose(self, frame: Frame, body: Body | None, hint: str) -> Pose | None:
-        settings, tree, stamp = self._settings, self._telemetry.tree, frame.exposed_at
-        if not settings.mount and (
-            pose := tree.find(frame.frame_id, settings.world_frame, stamp, settings.pose_timeout)
-        ):
-            return pose
-        if not body:
-            return None
-        carrier = self._in_world(body, stamp)
+    def _mounted(self, frame: Frame, body: Body, hint: str) -> Pose:
+        settings, tree, stamp, carrier = self._settings, self._telemetry.tree, frame.exposed_at, body.pose
         if not settings.mount and (mount := tree.find(frame.frame_id, body.frame_id, stamp, settings.pose_timeout)):
             return carrier @ mount
         pose = carrier @ Pose.of(*settings.mount)
@@ -143,27 +138,30 @@ class Viewfinder:
             raise NoPositionError(f"No TF links '{frame.frame_id}' to '{body.frame_id}'. Publish one, or set mount.")
         return pose @ OPTICAL
 
-    def _in_world(self, body: Body, stamp: int) -> Pose:
-        world = self._settings.world_frame
+    def _body(self, stamp: int, hint: str) -> Body | None:
+        """By odometry, in the world frame."""
+        if not (bodies := self._telemetry.history("pose", hint, self._settings.pose_topic)):
+            return None
+        body, world = bodies.at(stamp, self._settings.pose_timeout), self._settings.world_frame
         if not (link := self._telemetry.tree.find(body.world, world, stamp, _FIX_TIMEOUT_S)):
             raise NoPositionError(
                 f"The heading is unknown: poses are in '{body.world}', which no TF links to '{world}'. "
                 "If its axes point east, north and up, name it as world_frame."
             )
-        return link @ body.pose
+        return replace(body, pose=link @ body.pose)
 
     def _antenna(self, frame: Frame, fix: Fix, stamp: int, hint: str) -> Array:
         """Where in the map frame the fix was taken."""
         settings, tree = self._settings, self._telemetry.tree
         if pose := tree.find(fix.frame_id, settings.world_frame, stamp, settings.pose_timeout):
             return pose.position
-        if bodies := self._telemetry.history("pose", hint, settings.pose_topic):
-            body = bodies.at(stamp, settings.pose_timeout)
-            offset = tree.find(fix.frame_id, body.frame_id, stamp, settings.pose_timeout) or Pose()
-            return (self._in_world(body, stamp) @ offset).position
-        pose = tree.find(frame.frame_id, settings.world_frame, stamp, settings.pose_timeout) or frame.pose
-        assert pose
-        return pose.position
+        camera = frame.pose or tree.find(frame.frame_id, settings.world_frame, stamp, settings.pose_timeout)
+        with suppress(*[NoPositionError] * bool(camera)):
+            if body := self._body(stamp, hint):
+                offset = tree.find(fix.frame_id, body.frame_id, stamp, settings.pose_timeout) or Pose()
+                return (body.pose @ offset).position
+        assert camera
+        return camera.position
 
     def _checked(self, anchor: Anchor) -> Anchor:
         """A map frame that does not point east shows in the first straight leg, and would put hits far off."""

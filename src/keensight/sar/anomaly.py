@@ -11,6 +11,7 @@ from keensight.detections import Array
 from keensight.frame import Image
 from keensight.sar.candidates import mean_nearby
 from keensight.sar.integral import Picture
+from keensight.sar.pictures import scaled
 
 _ENOUGH, _OVER_CLUTTER = 3.0, 1.5  # CIELAB units, and multiples of the variation nearby
 _BINS = (8, 64, 64)
@@ -21,13 +22,15 @@ _CHROMA = ((np.arange(256) - 128) / _STEP + _BINS[1] / 2).clip(0, _BINS[1] - 1)
 _TO_BINS = np.stack([np.arange(256) * _BINS[0] // 256, _CHROMA, _CHROMA], axis=-1).astype(np.uint8)[None]
 _ACROSS_LIGHTNESS = (np.subtract.outer(*[np.arange(_BINS[0], dtype=np.float32)] * 2) * _LIGHTNESS_STEP) ** 2
 _SHADE_GAINS = 220 / (np.arange(256, dtype=np.float32) + 100)  # by lightness
+_RING_WIDTHS = 1.2
+_RING = np.exp(2j * np.pi * np.arange(12) / 12)
 _HUE_TOLERANCE = 30.0  # degrees
 
 
 def rarity_map(picture: Picture, width: float, clothing: tuple[int, ...] | None) -> Array:
     """1 is rare enough to report. A faint colour counts for more on a plain ground than among leaves."""
     lab = _evenly_lit(cv2.cvtColor(cv2.GaussianBlur(picture.image, (0, 0), width / 12), cv2.COLOR_BGR2Lab))
-    evidence = _rarity(lab, picture.valid, width)
+    evidence = np.maximum(_rarity(lab, picture.valid, width), _isolation(lab, width))
     if clothing:
         evidence *= _likeness(lab, clothing)
     light, a, b = cv2.split(cv2.absdiff(lab, cv2.blur(lab, (round(3 * width) | 1,) * 2)))
@@ -43,6 +46,21 @@ def _evenly_lit(lab: Image) -> Image:
     light, a, b = cv2.split(lab)
     gain = cv2.LUT(light, _SHADE_GAINS)
     return cv2.merge([light, *(cv2.convertScaleAbs((each - np.float32(128)) * gain, beta=128) for each in (a, b))])
+
+
+def _isolation(lab: Image, width: float) -> Array:
+    """How far each spot's hue is from the nearest on a ring around it. A tree's green stands out in a meadow."""
+    half = cv2.GaussianBlur(scaled(lab, 0.5), (0, 0), width / 10)
+    reach = round(_RING_WIDTHS * width / 2)
+    padded = [cv2.copyMakeBorder(each, *[reach] * 4, cv2.BORDER_REPLICATE) for each in cv2.split(half)[1:]]
+    (height, length), nearest = half.shape[:2], np.full(half.shape[:2], 255, np.uint8)
+    for x, y in np.rint(reach * (1 + np.column_stack([_RING.real, _RING.imag]))).astype(int):
+        a, b = (cv2.absdiff(each[reach:, reach:][:height, :length], each[y:, x:][:height, :length]) for each in padded)
+        np.minimum(nearest, cv2.add(a, b), out=nearest)
+    # Stones and bare earth stand out too, by being duller than what is around them.
+    strength = cv2.magnitude(*(each - np.float32(128) for each in cv2.split(half)[1:]))
+    vivid = np.minimum(strength / (cv2.blur(strength, (4 * reach + 1,) * 2) + 1), 1)
+    return cv2.resize(nearest * vivid * vivid * vivid, lab.shape[1::-1])
 
 
 def _rarity(lab: Image, valid: Image | None, width: float) -> Array:

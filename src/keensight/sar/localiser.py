@@ -28,6 +28,7 @@ from keensight.settings import as_colour
 _PEOPLE = ("pedestrian", "people", "person")
 _VEHICLES = ("car", "van", "truck", "bus")
 _SURE_PERSON, _SURE_VEHICLE = 0.4, 0.3  # the helper's scores
+_ON_VEHICLE = 0.3
 _SMEAR = 5.0  # person widths over which a walker is drawn out in the window's integral
 _MOVING_GAIN = 2.0  # what moves needs a colour only half as rare
 _LESS_LIKELY = 0.6  # the weight of a size that is only a second guess
@@ -49,7 +50,7 @@ class Localiser:
         """A person's width in the last frame's pixels."""
         self.step: Array | None = None
         """The homography from the frame before to the last, if they could be aligned."""
-        self._scale, self._beside = 1.0, ThreadPoolExecutor(1)
+        self._scale, self._beside = 1.0, ThreadPoolExecutor(2)
 
     def __call__(self, image: Image | Frame) -> Detections:
         frame, settings = image if isinstance(image, Frame) else Frame(image, sequential=False), self.settings
@@ -59,6 +60,8 @@ class Localiser:
         self.width, before = widths[0], self._scale
         # In steps, so that a change of height seldom changes the size that is worked at.
         self._scale = min(1, 2 ** (round(4 * math.log2(WORKING_WIDTH / widths[0])) / 4))
+        consults = not grey and not isinstance(frame, IntegralFrame)
+        seen = self._beside.submit(self._helper, frame) if self._helper and consults else None
         if settings.method == "course":
             found = self._course(frame)
         else:
@@ -67,8 +70,8 @@ class Localiser:
             self.step = (
                 None if step is None else np.diag([1 / self._scale] * 2 + [1]) @ step @ np.diag([before] * 2 + [1])
             )
-        if self._helper and not grey and not isinstance(frame, IntegralFrame):
-            found = self._consult(self._helper(frame), found)
+        if seen:
+            found = self._consult(seen.result(), found)
         found = candidates.as_scores(replace(found, boxes=found.boxes.clip(0, frame.size * 2).astype(np.float32)))
         return found[(found.scores >= settings.min_score) & (areas(found) > 0)][: settings.max_hits]
 
@@ -145,10 +148,12 @@ class Localiser:
     def _consult(self, seen: Detections, found: Detections) -> Detections:
         """The detector's people are hits too. A hit on one of its vehicles is most likely a lamp or the paint."""
         vehicles = seen[np.isin(seen.labels, _VEHICLES) & (seen.scores >= _SURE_VEHICLE)]
-        on_vehicle = (intersections(found, vehicles) > 0.5 * areas(found)[:, None]).any(axis=1)
+        own = areas(found)[:, None]  # a "vehicle" little larger than its hit may well be the person
+        on_vehicle = ((intersections(found, vehicles) > 0.5 * own) & (areas(vehicles) > 2.5 * own)).any(axis=1)
+        found = replace(found, scores=found.scores * np.where(on_vehicle, _ON_VEHICLE, 1).astype(np.float32))
         persons = seen[np.isin(seen.labels, _PEOPLE)]
         lists = [
-            found[np.flatnonzero(~on_vehicle)],
+            found,
             candidates.people(persons.upright().boxes, persons.scores / _SURE_PERSON),
         ]
         return candidates.fuse(lists, self.width)
