@@ -3,6 +3,7 @@
 import itertools
 import shutil
 import subprocess
+import sys
 import time
 import timeit
 from pathlib import Path
@@ -16,6 +17,7 @@ from keensight import Detections, open_source
 from keensight.detect import offline
 from keensight.detect.export import export
 from keensight.io.files import image_files
+from keensight.process import run_program
 from tests.support.assets import DATA, coco_checkpoint
 from tests.support.programs import KEENSIGHT
 
@@ -105,3 +107,15 @@ def recording(plan, name, *flags, fresh=False):
 
 def median_ms(work, repeats):
     return 1000 * float(np.median(timeit.repeat(work, number=1, repeat=repeats)))
+
+
+def run_parts(*parts):
+    """Those that the command line names, or all."""
+
+    def body():
+        print(machine(), flush=True)
+        for part in parts:
+            if part.__name__ in (sys.argv[1:] or [part.__name__]):
+                part()
+
+    raise SystemExit(run_program(body))

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -24,7 +23,6 @@ from keensight.geo.sightings import read_journal
 from keensight.io import messages, wire
 from keensight.io.captures import open_capture
 from keensight.nodes import dds
-from keensight.process import run_program
 from keensight.sar import scoring
 from keensight.sar.captures import integrate
 from keensight.sim.stage.figures import JACKETS, POSTURES
@@ -228,11 +226,5 @@ def speed():
     common.table(["HERIDAL, 12 MP", "ms"], rows)
 
 
-def main():
-    print(common.machine(), flush=True)
-    for name in sys.argv[1:] or ["real", "flights", "positions", "array", "speed"]:
-        globals()[name]()
-
-
 if __name__ == "__main__":
-    raise SystemExit(run_program(main))
+    common.run_parts(real, flights, positions, array, speed)

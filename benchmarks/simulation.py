@@ -5,7 +5,6 @@ import json
 import os
 import struct
 import subprocess
-import sys
 from contextlib import closing
 
 import numpy as np
@@ -15,7 +14,6 @@ from keensight import Detections, Detector, open_source
 from keensight.io import messages, wire
 from keensight.io.datasets.dataset import Dataset, Sample
 from keensight.nodes import dds
-from keensight.process import run_program
 from keensight.robust import metrics
 from keensight.sim.carla import convert
 from tests.support.carla_server import SPAWN_POINTS, CarlaServer
@@ -122,11 +120,5 @@ def bridge():
     common.table(["Received from the node", "Hz"], rows)
 
 
-def main():
-    print(common.machine(), flush=True)
-    for name in sys.argv[1:] or ["realism", "stage", "bridge"]:
-        globals()[name]()
-
-
 if __name__ == "__main__":
-    raise SystemExit(run_program(main))
+    common.run_parts(realism, stage, bridge)

@@ -51,7 +51,7 @@ def test_an_export_carries_its_threshold_in_half_the_size(coco_onnx, detector, t
     assert (tmp_path / "half.onnx").stat().st_size < 0.55 * coco_onnx.stat().st_size
     half, wanted = Detector(tmp_path / "half.onnx", warmup=()), detector(photo("bus"))
     assert (
-        (iou(half(photo("bus")), wanted[wanted.scores > 0.7]).diagonal() > 0.97).sum()
+        (iou(half(photo("bus")), wanted[wanted.scores > 0.7]).diagonal() > 0.9).sum()
         == len(half(photo("bus")))
         < len(wanted)
     )

@@ -98,7 +98,7 @@ def test_rosbag2s_own_bags_hold_what_their_files_say(shared_data):
     assert len(bags) > 10
     for path in bags:
         bag = Bag(path, lambda _: None)
-        counts = {name: sum(1 for _ in bag.messages(name)) for name in bag.topics}
+        counts = {name: sum(1 for _ in bag.messages([name])) for name in bag.topics}
         assert counts == {name: topic.messages for name, topic in bag.topics.items()}
         assert any(counts.values()) or path.name == "empty_bag"
         with pytest.raises(SourceError, match="no image messages"):

@@ -58,10 +58,9 @@ def test_the_uav_preset_locates_from_mavros_and_a_kill_loses_no_sighting(probe, 
     ellipse, label = wire.decode(probe.until(lambda: probe.heard["sar/markers"])[0], messages.MARKERS).markers
     assert (ellipse.pose.position.x, ellipse.pose.position.y) == pytest.approx(POINT[:2], abs=0.3)
     assert label.text == fix.header.frame_id and probe.heard["detections"]
-    probe.until(
-        lambda: "recall" in figures(probe.statuses.get("sar: /down/image_raw") or probe.status("")), repeat=send
-    )
-    assert figures(probe.statuses["sar: /down/image_raw"])["recall"] == "1.0"
+    name = "sar: /down/image_raw"
+    probe.until(lambda: name in probe.statuses and "recall" in figures(probe.statuses[name]), repeat=send)
+    assert figures(probe.statuses[name])["recall"] == "1.0"
     assert wire.decode_detections(probe.heard["sar/detections"][-1])[2].positions[0].point == pytest.approx(
         POINT, abs=0.3
     )

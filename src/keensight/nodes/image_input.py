@@ -41,6 +41,7 @@ def image_topics(node: Node) -> list[str]:
         topic
         for topic, kinds in node.get_topic_names_and_types()
         if set(kinds).intersection(wire.IMAGE_TYPES)
+        and not topic.endswith("detections/image")
         and any(publisher.node_name != node.get_name() for publisher in node.get_publishers_info_by_topic(topic))
     )
 

@@ -52,7 +52,9 @@ def _isolation(lab: Image, width: float) -> Array:
     """How far each spot's hue is from the nearest on a ring around it. A tree's green stands out in a meadow."""
     half = cv2.GaussianBlur(scaled(lab, 0.5), (0, 0), width / 10)
     reach = round(_RING_WIDTHS * width / 2)
-    padded = [cv2.copyMakeBorder(each, *[reach] * 4, cv2.BORDER_REPLICATE) for each in cv2.split(half)[1:]]
+    padded = [
+        cv2.copyMakeBorder(each, reach, reach, reach, reach, cv2.BORDER_REPLICATE) for each in cv2.split(half)[1:]
+    ]
     (height, length), nearest = half.shape[:2], np.full(half.shape[:2], 255, np.uint8)
     for x, y in np.rint(reach * (1 + np.column_stack([_RING.real, _RING.imag]))).astype(int):
         a, b = (cv2.absdiff(each[reach:, reach:][:height, :length], each[y:, x:][:height, :length]) for each in padded)

@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 _TILE, _TILES, _HELD_OUT, _FRAMES = 48, 4096, 128, 64
 _BATCH, _MOST_STEPS, _CHECK_EVERY, _PATIENCE = 8, 800, 50, 4
 _TAIL = 2.5  # the threshold over a tile's usual peak, in steps from that to the ninth decile
+_LEAST_THRESHOLD = 0.05  # for footage so plain that a faint stain would be its rarest sight
 _EDGE = 4
 _MEANS_POWER = (
     16  # the exponent that SSIM gives its means. At 1, the network settles for rebuilding everything in one hue.
@@ -93,7 +94,7 @@ def train_autoencoder(frames: Iterable[Frame], out: Path, settings: SearchSettin
         if step % _CHECK_EVERY == 0:
             ordinary, blots = (_peaks(network, images) for images in (clean, planted))
             usual = float(np.median(ordinary))
-            threshold = max(usual + _TAIL * (float(np.quantile(ordinary, 0.9)) - usual), 2 * usual, 0.01)
+            threshold = max(usual + _TAIL * (float(np.quantile(ordinary, 0.9)) - usual), 2 * usual, _LEAST_THRESHOLD)
             if (margin := float(np.median(blots)) / threshold) > 1.02 * best[0]:
                 best = margin, step, copy.deepcopy(network), usual, threshold
             elif step - best[1] >= _PATIENCE * _CHECK_EVERY:

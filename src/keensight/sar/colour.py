@@ -23,7 +23,7 @@ def change_map(moments: Sequence[Picture], usual: Picture, width: float) -> Arra
         blue, green, red = cv2.split(cv2.subtract(moment.image, small.image, dtype=cv2.CV_32F))
         for opponents in (red - green, blue - (red + green) / 2):
             cv2.accumulateSquare(cv2.blur(opponents, (round(0.4 * width) | 1,) * 2), total, moment.valid)
-    change = cv2.sqrt(total / len(moments))
+    change: Array = cv2.sqrt(total / len(moments))
     change /= _LEAST_CHANGE + _OVER_SURROUNDINGS * mean_nearby(change, small.valid, 5 * width)
     return cv2.resize(change, usual.image.shape[1::-1])
 

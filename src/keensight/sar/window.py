@@ -90,7 +90,7 @@ def register(before: Image, now: Image) -> Array | None:
     found = status.ravel() > 0
     if found.sum() < _LEAST_POINTS:
         return None
-    starts, ends, planes = corners[found], moved[found], []
+    starts, ends, planes = corners[found], moved[found], list[Array]()
     while len(planes) < 2 and len(starts) >= _LEAST_POINTS:
         plane, agreeing = cv2.findHomography(starts, ends, cv2.RANSAC, 0.4, maxIters=300)
         if plane is None or agreeing.sum() < max(_LEAST_POINTS, 0.15 * len(corners)):
