@@ -17,13 +17,14 @@ from benchmarks import common
 from keensight import Frame, Localiser, open_search_source, open_source
 from keensight.detect.matching import pair
 from keensight.detect.overlap import iou
+from keensight.geo.journal import read_journal
 from keensight.geo.locator import Locator
 from keensight.geo.settings import GeoSettings
-from keensight.geo.sightings import read_journal
 from keensight.io import messages, wire
 from keensight.io.captures import open_capture
 from keensight.nodes import dds
 from keensight.sar import scoring
+from keensight.sar.candidates import LEAST_IOU, people
 from keensight.sar.captures import integrate
 from keensight.sim.stage.figures import JACKETS, POSTURES
 from keensight.sim.stage.studio import ORIGIN
@@ -62,10 +63,8 @@ def flights():
             command("sar", flight(seed), "--out", out, "--method", method, "--no-bag", "--no-video")
             for line in read_results(out):
                 truth = truths[line["stamp"]][truths[line["stamp"]].labels == "person"]
-                found = scoring.people(
-                    *(np.array([each[key] for each in line["detections"]]) for key in ("box", "score"))
-                )
-                partners = pair(iou(found, truth), scoring.LEAST_IOU)
+                found = people(*(np.array([each[key] for each in line["detections"]]) for key in ("box", "score")))
+                partners = pair(iou(found, truth), LEAST_IOU)
                 for row, number in enumerate(truth.tracks.tolist()):
                     seen[seed, number] += row in partners
                     boxes.append(row in partners)
@@ -136,8 +135,8 @@ def positions():
     truths, errors = truths_of(open_source(level)), []
     for line in read_results(out):
         truth = truths[line["stamp"]][truths[line["stamp"]].labels == "person"]
-        found = scoring.people(*(np.array([each[key] for each in line["detections"]]) for key in ("box", "score")))
-        for hit, row in zip(line["detections"], pair(iou(found, truth), scoring.LEAST_IOU), strict=True):
+        found = people(*(np.array([each[key] for each in line["detections"]]) for key in ("box", "score")))
+        for hit, row in zip(line["detections"], pair(iou(found, truth), LEAST_IOU), strict=True):
             errors += (
                 [np.hypot(*offset(Position.from_json(hit["position"]), truth.positions[row].point))] if row >= 0 else []
             )

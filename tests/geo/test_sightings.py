@@ -10,9 +10,10 @@ import pytest
 import shapely
 from playwright.sync_api import sync_playwright
 
+from keensight.geo.journal import read_journal
 from keensight.geo.locator import Locator
 from keensight.geo.settings import GeoSettings
-from keensight.geo.sightings import Sightings, read_journal
+from keensight.geo.sightings import Sightings
 from keensight.spatial import OPTICAL, Pose, Position
 from tests.support.flights import DOWN, START, box_on, frame_with, greenery, mavros, metres_from
 from tests.support.programs import keensight

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from keensight import Frame
-from keensight.geo.sightings import read_journal
+from keensight.geo.journal import read_journal
 from keensight.io import messages, wire
 from keensight.spatial import OPTICAL, Pose
 from tests.support import flights

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -175,3 +176,20 @@ def test_real_data(shared_data, tmp_path):
     assert heridal["recall"] == 1 and heridal["false_alarms_per_image"] <= 7
     [conifer] = open_search_source(shared_data / "aos_conifer")
     assert 30 < conifer.intrinsics.fov < 35 and 42 < conifer.pose.position[2] < 52
+
+
+def test_a_stream_may_change_its_size_and_kind_at_any_frame():
+    rng, scene = np.random.default_rng(0), Forest((640, 360), 0).view(0, PEOPLE)
+    for method in METHODS:
+        localiser = Localiser(method, helper="none")
+        for number in range(60):
+            if number % 4 == 0:
+                width, height = rng.choice([1, 3, 9, 50, 333], 2).tolist()
+                image = [scene, scene[..., 1], scene[..., :1].astype(np.uint16) * 99][rng.integers(3)][:height, :width]
+                lens = replace(
+                    Intrinsics.from_fov((width, height), 70), distortion=np.array([-0.1, 0, 0, 0, 0]) * rng.integers(2)
+                )
+                posed = rng.random() < 0.5
+            pose = Pose.of(x=number, z=rng.choice([1, 8, 60, 400]), pitch=rng.choice([90, 90, 30])) @ OPTICAL
+            found = localiser(Frame(image, number * 4 * 10**8, intrinsics=lens, pose=pose if posed else None))
+            assert (found.boxes >= 0).all() and (found.boxes[:, 2:] <= (width, height)).all()

@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _score_localiser(options: argparse.Namespace, settings: EvalSettings) -> int:
-    from keensight.sar import scoring
+    from keensight.sar import candidates, scoring
     from keensight.sar.localiser import Localiser
 
     for name in settings.given().keys() - {"split"}:
@@ -59,8 +59,9 @@ def _score_localiser(options: argparse.Namespace, settings: EvalSettings) -> int
         metrics = scoring.evaluate(localiser, options.dataset, settings.split)
     write_atomically(path, json.dumps(metrics, indent=1).encode())
     print(
-        f"{metrics['people']} people in {metrics['images']} images: AP {metrics['ap']:.3f} at IoU {scoring.LEAST_IOU}, "
-        f"recall {metrics['recall']:.3f}, {metrics['false_alarms_per_image']:.2f} false alarms an image; "
+        f"{metrics['people']} people in {metrics['images']} images: AP {metrics['ap']:.3f} "
+        f"at IoU {candidates.LEAST_IOU}, recall {metrics['recall']:.3f}, "
+        f"{metrics['false_alarms_per_image']:.2f} false alarms an image; "
         f"the course's metric {metrics['course_ap']:.3f}.\nWrote {readable(path)}"
     )
     return 0

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from keensight.geo import maps
-from keensight.geo.sightings import JOURNAL, read_journal
+from keensight.geo.journal import JOURNAL, read_journal
 from keensight.io.files import readable, refuse_existing
 from keensight.report.page import write_page
 from keensight.report.search import search_values

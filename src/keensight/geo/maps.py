@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 from keensight.detections import Array
-from keensight.geo.sightings import FORMAT_VERSION, Record
+from keensight.geo.journal import FORMAT_VERSION, Record
 from keensight.geo.view import Anchor
 from keensight.io.files import write_atomically
 

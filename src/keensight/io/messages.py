@@ -56,16 +56,14 @@ def encode_transforms(links: Iterable[tuple[str, str, Pose]], stamp: int) -> byt
     )
 
 
-def encode_odometry(
-    pose: Pose, velocity: ArrayLike, spin: ArrayLike, stamp: int, child: str, variances: ArrayLike = (0,) * 6
-) -> bytes:
+def encode_odometry(pose: Pose, velocity: ArrayLike, spin: ArrayLike, stamp: int, child: str) -> bytes:
     """`velocity` and `spin` are in the child's frame."""
     twist = new("geometry_msgs/msg/Twist", vector(velocity), vector(spin))
     return serialize(
         ODOMETRY,
         header(stamp, MAP),
         child,
-        new("geometry_msgs/msg/PoseWithCovariance", pose_message(pose), np.diag(np.array(variances, float)).ravel()),
+        new("geometry_msgs/msg/PoseWithCovariance", pose_message(pose), np.zeros(36)),
         new("geometry_msgs/msg/TwistWithCovariance", twist, np.zeros(36)),
     )
 

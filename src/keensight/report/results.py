@@ -16,7 +16,7 @@ from keensight.detect.matching import Scorecard
 from keensight.detections import Detections
 from keensight.frame import Frame
 from keensight.geo import maps
-from keensight.geo.sightings import JOURNAL, read_journal
+from keensight.geo.journal import JOURNAL, read_journal
 from keensight.io.files import readable, refuse_existing, remove
 from keensight.io.pixels import to_jpeg
 from keensight.io.sampling import EvenSample

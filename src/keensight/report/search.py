@@ -8,7 +8,7 @@ import numpy as np
 
 from keensight.detections import Array
 from keensight.geo import maps
-from keensight.geo.sightings import Record
+from keensight.geo.journal import Record
 from keensight.geo.view import Anchor
 
 SHOWN = 300

@@ -26,8 +26,7 @@ from keensight.io.files import write_atomically
 from keensight.io.sampling import EvenSample
 from keensight.sar import pictures
 from keensight.sar.autoencoder import THRESHOLD_KEY, USUAL_KEY, as_input
-from keensight.sar.captures import IntegralFrame
-from keensight.sar.integral import Picture
+from keensight.sar.integral import IntegralFrame, Picture
 from keensight.sar.settings import SearchSettings
 
 log = logging.getLogger(__name__)

@@ -13,6 +13,8 @@ from keensight.detections import Array, Detections
 from keensight.frame import Image
 
 LABEL = "person"
+LEAST_IOU = 0.1
+"""At which a hit counts as on its person. Foliage hides too much of one for more."""
 FAINTEST = 0.4
 """Weaker evidence is not kept even for fusion."""
 _LONGEST = 5.5  # person widths: about 3 m

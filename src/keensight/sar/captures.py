@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
@@ -16,7 +15,7 @@ from keensight.io.captures import Capture, find_captures, open_capture
 from keensight.io.files import readable
 from keensight.io.sources import PHOTO_INTERVAL_NS, Source, open_source
 from keensight.sar import focus
-from keensight.sar.integral import Integrator, Picture, plane_homography
+from keensight.sar.integral import IntegralFrame, Integrator, Picture, plane_homography
 from keensight.sar.pictures import as_picture, converted, is_grey
 from keensight.spatial import Intrinsics, Pose
 
@@ -25,15 +24,6 @@ log = logging.getLogger(__name__)
 Views = Iterable[tuple[int, Image, Image | None]]
 
 _LEAST_SHARE = 0.3  # of the views, for a pixel to count
-
-
-@dataclass(frozen=True, eq=False)
-class IntegralFrame(Frame):
-    """Its image is the middle moment's integral, to look at."""
-
-    moments: list[Picture] = field(default_factory=list)
-    complete: list[Image] = field(default_factory=list)
-    """For each moment, where every view saw the ground."""
 
 
 def open_search_source(source: str | PathLike[str], topic: str = "", *, fov: float = 0, distance: float = 0) -> Source:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
 from keensight.detections import Array
-from keensight.frame import Image
+from keensight.frame import Frame, Image
 from keensight.io.pixels import mask_of
 from keensight.spatial import Pose
 
@@ -25,6 +25,15 @@ class Picture:
     """8-bit BGR, or one channel of float32."""
     valid: Image | None = None
     """255 where enough views saw the ground. None is everywhere."""
+
+
+@dataclass(frozen=True, eq=False)
+class IntegralFrame(Frame):
+    """Its image is the middle moment's integral, to look at."""
+
+    moments: list[Picture] = field(default_factory=list)
+    complete: list[Image] = field(default_factory=list)
+    """For each moment, where every view saw the ground."""
 
 
 class Integrator:

@@ -16,9 +16,8 @@ from keensight.frame import Frame, Image
 from keensight.sar import candidates, pictures
 from keensight.sar.anomaly import rarity_map
 from keensight.sar.autoencoder import Autoencoder
-from keensight.sar.captures import IntegralFrame
 from keensight.sar.colour import change_map, course_steps
-from keensight.sar.integral import Picture, mean_of
+from keensight.sar.integral import IntegralFrame, Picture, mean_of
 from keensight.sar.pictures import WORKING_WIDTH
 from keensight.sar.settings import LocaliserSettings, Method
 from keensight.sar.thermal import warm_blobs
@@ -152,10 +151,7 @@ class Localiser:
         on_vehicle = ((intersections(found, vehicles) > 0.5 * own) & (areas(vehicles) > 2.5 * own)).any(axis=1)
         found = replace(found, scores=found.scores * np.where(on_vehicle, _ON_VEHICLE, 1).astype(np.float32))
         persons = seen[np.isin(seen.labels, _PEOPLE)]
-        lists = [
-            found,
-            candidates.people(persons.upright().boxes, persons.scores / _SURE_PERSON),
-        ]
+        lists = [found, candidates.people(persons.upright().boxes, persons.scores / _SURE_PERSON)]
         return candidates.fuse(lists, self.width)
 
 

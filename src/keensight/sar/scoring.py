@@ -18,12 +18,11 @@ from keensight.io.captures import find_captures
 from keensight.io.datasets.dataset import ANY_CLASS, reading
 from keensight.io.datasets.layouts import open_dataset
 from keensight.io.sources import read_photo
-from keensight.sar.candidates import people
+from keensight.sar.candidates import LEAST_IOU, people
 from keensight.sar.captures import CaptureSource
 from keensight.sar.localiser import Localiser
 
 FORMAT_VERSION = 1
-LEAST_IOU = 0.1
 _PERSON_NAMES = ("person", "human", "pedestrian", "people")
 
 Labelled = tuple[Frame, Detections, Detections]

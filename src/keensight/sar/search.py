@@ -7,10 +7,9 @@ from keensight.detections import Detections
 from keensight.frame import Frame
 from keensight.geo.sightings import Sighting, Sightings
 from keensight.geo.view import View
-from keensight.sar.candidates import LABEL
-from keensight.sar.captures import IntegralFrame
+from keensight.sar.candidates import LABEL, LEAST_IOU
+from keensight.sar.integral import IntegralFrame
 from keensight.sar.localiser import Localiser
-from keensight.sar.scoring import LEAST_IOU
 from keensight.sar.settings import LocaliserSettings, SearchSettings
 
 

@@ -36,7 +36,9 @@ class LocaliserSettings(Settings):
     @field_validator("clothing")
     @classmethod
     def _colour(cls, clothing: str) -> str:
-        return clothing and as_colour(clothing) and clothing  # type: ignore[return-value]
+        if clothing:
+            as_colour(clothing)
+        return clothing
 
     @field_validator("person_pixels")
     @classmethod

@@ -20,12 +20,12 @@ class StageDirector:
             raise SettingsError("A repaint has its own nine paints. Leave out --paint, or record an orbit.")
         if script.flight:
             in_view = settings.height * math.tan(math.radians(min(settings.fov, 100) / 2))
-            self.scenery = Scenery(settings, street=False, reach=max(30, in_view))
-            if settings.height - self.scenery.ground(settings.speed * script.shots * FRAME_NS / 1e9) < _LEAST_CLEARANCE:
+            scenery = Scenery(settings, street=False, reach=max(30, in_view))
+            if settings.height - scenery.ground(settings.speed * script.shots * FRAME_NS / 1e9) < _LEAST_CLEARANCE:
                 raise SettingsError("This flight would end in the slope. Lower --slope or --frames, or raise --height.")
         else:
-            self.scenery = Scenery(settings, street=True, clearing=max(settings.distances) + 1, reach=96)
-        self._studio = Studio(settings, self.scenery, 6 if script.flight else 16)
+            scenery = Scenery(settings, street=True, clearing=max(settings.distances) + 1, reach=96)
+        self._studio = Studio(settings, scenery, 6 if script.flight else 16)
         if not script.flight:
             self._studio.arrange(0, 0, [Pose()])
 

@@ -53,10 +53,6 @@ class Scenery:
             places[person.number] = pose.position
         return parts, places
 
-    def people(self, start: float, end: float) -> list[Person]:
-        indices = range(math.floor(start / TILE), math.floor(end / TILE) + 1)
-        return [person for index in indices for person in self._tile(index).people]
-
     def _on_ground(self, pose: Pose, *, tilted: bool = False) -> Pose:
         tilt = Pose.of(pitch=-math.degrees(math.atan(self._rise)) * tilted).rotation
         return Pose(np.add(pose.position, (0, 0, self.ground(pose.position[0]))), tilt @ pose.rotation)
@@ -78,7 +74,9 @@ class Scenery:
 
     def _random(self, index: int) -> tuple[np.random.Generator, int]:
         """A tile's generator, and the first of its instance numbers. Those below 64 are the rig's."""
-        return np.random.default_rng([self._settings.seed, index % 2**32, 3]), (index + 500) % 1000 * 64 + 64
+        return np.random.default_rng([self._settings.seed, index % 2**32, 3]), (
+            index + 500
+        ) % 1000 * _NUMBERS_A_TILE + _NUMBERS_A_TILE
 
     def _add_car(self, tile: Tile, random: np.random.Generator, number: int, pose: Pose) -> None:
         paint, pose = linear(COMMON_PAINTS[random.integers(len(COMMON_PAINTS))]), self._on_ground(pose, tilted=True)
