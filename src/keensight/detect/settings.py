@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator
 from keensight.geo.settings import GeoSettings
 from keensight.settings import LIVE, Settings, split_commas
 
-DEFAULT_MODEL = "aerial"
+DEFAULT_MODEL = "aerial-robust"
 DEFAULT_TILE = 640
 MAX_INPUT_SIDE = 4096
 
