@@ -75,7 +75,7 @@ class Terrain:
         if not self._raster or not self._raster.crs:
             raise SettingsError(f"{settings.terrain} is not a GeoTIFF with a coordinate system. Export it as one.")
         self._centre: Anchor | None = None
-        self._grid = np.zeros((0, 0))
+        self._grid, self._lowest = np.zeros((0, 0)), math.nan
         self._to_cell = np.zeros((3, 2))
 
     def meet(self, view: View, rays: Array, lift: Array) -> Hits:
@@ -84,8 +84,7 @@ class Terrain:
         level, camera = self._level(view, view.anchor), view.pose.position
         shift = self._load(view.anchor, camera)
         height = camera[2] + level.altitude
-        lowest = np.fmin.reduce(self._grid, axis=None, initial=np.nan)
-        longest = np.minimum((height - lowest + 1) / np.maximum(-rays[:, 2], 1e-6), _REACH)
+        longest = np.minimum((height - self._lowest + 1) / np.maximum(-rays[:, 2], 1e-6), _REACH)
         lengths = longest[:, None] * np.linspace(0, 1, _STEPS)
         path = camera + rays[:, None] * lengths[..., None]
         clearance = path[..., 2] + level.altitude - lift[:, None] - self._heights(path[..., :2] + shift)
@@ -123,6 +122,7 @@ class Terrain:
             size = np.maximum(end - start, 1)
             shape = np.minimum(size, _WINDOW_CELLS).astype(int)
             self._grid = self._read(start[0], start[1], size[0], size[1], (shape[1], shape[0]))
+            self._lowest = np.fmin.reduce(self._grid, axis=None, initial=np.nan)
             near = corners / 10
             targets = (self._cells(self._centre.geodetic(near)) - start) * shape / size - 0.5
             self._to_cell = np.linalg.lstsq(np.column_stack([near, np.ones(4)]), targets)[0]

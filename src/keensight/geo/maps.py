@@ -10,7 +10,6 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
-import shapely
 
 from keensight.detections import Array
 from keensight.geo.journal import FORMAT_VERSION, Record
@@ -40,6 +39,8 @@ def flat(sighting: dict[str, Any]) -> dict[str, Any]:
 
 def searched_area(record: Record) -> list[list[Array]]:
     """Polygons, each as rings of latitude and longitude, the outer one first."""
+    import shapely  # only a search pays for loading it
+
     if not record.views:
         return []
     origin = Anchor(*record.views[0]["camera"], np.zeros(3))  # type: ignore[call-arg]

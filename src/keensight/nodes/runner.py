@@ -47,7 +47,7 @@ def run_nodes(
         for name, values in finders.items():
             image = camera_topic((values.get("cameras") or [""])[0], "image")
             # In a replay every node takes the first one's camera.
-            topic = _image_topic(nodes[0]) if source and nodes else "" if source else replay.topic
+            topic = _resolved(nodes[0], "image") if source and nodes else "" if source else replay.topic
             remap = ["--ros-args", "-r", f"{image}:={topic}"] if topic else []
             values |= {"use_sim_time": True} if source or simulated else {}
             nodes.append(session.add(node_class(name)(cli_args=[*remap, *as_arguments(values), *ros_arguments])))
@@ -78,10 +78,6 @@ def _resolved(node: CameraNode[Any], name: str) -> str:
     return node.resolve_topic_name(camera_topic((node.settings.cameras or [""])[0], name))
 
 
-def _image_topic(node: CameraNode[Any]) -> str:
-    return _resolved(node, "image")
-
-
 def _player(nodes: list[CameraNode[Any]], replay: ReplaySettings, source: "Source", results: "Results | None") -> Any:
     from keensight.nodes.replay import ReplayNode  # a live run starts faster without the video decoder
 
@@ -96,7 +92,7 @@ def _player(nodes: list[CameraNode[Any]], replay: ReplaySettings, source: "Sourc
     if results:
         results.model = ", and ".join(node.description for node in nodes)
         results.scorecards = {node.output: stream.scorecard for node in nodes for stream in node.streams}
-    topics = {"image": _image_topic(nodes[0])} | {node.output: _resolved(node, node.output) for node in nodes}
+    topics = {"image": _resolved(nodes[0], "image")} | {node.output: _resolved(node, node.output) for node in nodes}
     return ReplayNode(
         source,
         keep if results else None,
