@@ -3,10 +3,10 @@ BIN := .venv/bin
 
 # Under a sourced ROS 2, its own rclpy is used and the wheels are left out.
 ifdef ROS_DISTRO
-EXTRAS := train,sim,terrain,dev
+EXTRAS := train,sim,terrain,transfer,dev
 VENV_FLAGS := --system-site-packages
 else
-EXTRAS := ros,train,sim,terrain,dev
+EXTRAS := ros,train,sim,terrain,transfer,dev
 endif
 
 .PHONY: setup demo test

@@ -9,7 +9,8 @@ _EXTRA_MODULES = {
     "ros": ("rclpy",),
     "sim": ("mitsuba", "trimesh"),
     "terrain": ("rasterio",),
-    "train": ("torch", "ultralytics", "huggingface_hub", "faster_coco_eval"),
+    "train": ("torch", "ultralytics", "huggingface_hub", "faster_coco_eval", "scipy"),
+    "transfer": ("transformers", "timm"),
 }
 
 

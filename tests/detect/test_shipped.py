@@ -65,7 +65,7 @@ def test_the_live_score_counts_only_classes_that_both_sides_have():
         corners = np.array([[x, 0, x + 10, 10] for x, _ in rows], np.float32)
         return Detections(corners, np.ones(len(rows), np.float32), np.array([label for _, label in rows], object))
 
-    card = Scorecard(["pedestrian", "car", "tricycle"], 0.5)
+    card = Scorecard(lambda: ["pedestrian", "car", "tricycle"], 0.5)
     truth = boxes((0, "person"), (20, "car"), (40, "car"), (60, "bus"))
     card.add(7, boxes((1, "pedestrian"), (20, "car"), (80, "car"), (90, "car"), (100, "tricycle")))
     assert card.figures() == {}

@@ -139,7 +139,7 @@ def test_a_teacher_pulls_the_student_toward_its_own_answers(data, tmp_path):
         Augmenter(open_dataset(data, "train").samples, settings, 64, 32),
     )
     batch = batches.batch(0, range(4), CPU)
-    attacked = PixelAdversary(settings, tutor.model)(student, batch, 1, torch.Generator())
+    _, attacked = PixelAdversary(settings, tutor.model)(student, batch, 1, torch.Generator())
     assert (attacked - batch.pixels).abs().amax(dim=(1, 2, 3))[-1] == 25 and (attacked - batch.pixels)[
         :3
     ].abs().max() <= 4
@@ -183,12 +183,12 @@ def test_every_step_attacks_the_weights_of_that_step(kind, street, coco_pt, tmp_
 
     class Watched(PixelAdversary):
         def __call__(self, model, batch, *rest):
-            pixels = super().__call__(model, batch, *rest)
+            batch, pixels = super().__call__(model, batch, *rest)
             seen.append((next(model.parameters()).clone(), (pixels != batch.pixels).flatten(1).any(dim=1)))
             assert model.training
-            return pixels
+            return batch, pixels
 
-    train(street, tmp_path, settings, adversary=Watched(settings))
+    train(street, tmp_path, settings, enlist=lambda *_: Watched(settings))
     assert len(seen) == 2 and not torch.equal(seen[0][0], seen[1][0])
     assert all(changed[:2].any() and not changed[2:].any() for _, changed in seen)
 
@@ -231,5 +231,5 @@ def test_other_heads_and_empty_batches_take_a_step(architecture, kind, data):
     batch = Augmenter(open_dataset(data, "train").samples, settings, 64, 32).batch(0, range(2), CPU)
     learner = Learner(checkpoints.create(architecture, ["disc", "slab"], 64), settings, CPU)
     for each in (batch, replace(batch, objects=[found[:0] for found in batch.objects])):
-        pixels = PixelAdversary(settings)(learner.model, each, 1, torch.Generator())
+        _, pixels = PixelAdversary(settings)(learner.model, each, 1, torch.Generator())
         assert 0 < learner.step(each, 0.5, pixels)["cls_loss"] < math.inf

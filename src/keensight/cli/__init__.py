@@ -18,6 +18,7 @@ COMMANDS = {
     "eval": "Score models on a labelled data set, clean and under attack; or a person localiser.",
     "train": "Train a model on a labelled data set, or harden it against an attack.",
     "sim": "Record a bag with ground truth, on the path-traced stage or in CARLA.",
+    "dta": "Test a detector against camouflage: fit a DTN, optimise a pattern, score it, or all of that.",
     "dds": "Print the path of the Fast DDS profile for large images, to give to a camera node.",
 }
 _ENDED_BY_SIGNAL = ("demo", "run")
@@ -41,6 +42,7 @@ def _dispatch(command: str, arguments: list[str]) -> int | None:
     module.add_arguments(subparser)
     options, unknown = subparser.parse_known_args(arguments[1:])
     if unknown:
+        subparser = getattr(options, "parser", subparser)  # that of the command's action
         close = get_close_matches(unknown[0].partition("=")[0], subparser._option_string_actions, n=1)
         subparser.error(f"unknown argument {unknown[0]}." + (f" Did you mean {close[0]}?" if close else ""))
     return module.run(options)

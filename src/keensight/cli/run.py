@@ -8,10 +8,12 @@ from keensight.cli.flags import add_flags, flag_values, read_flags
 from keensight.errors import SettingsError, require_extra
 from keensight.nodes.settings import NODES, CameraNodeSettings, Config, ReplaySettings, read_config
 
+_OWN_FLAGS = ("source", "topic", "out", "overwrite")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "config", metavar="PRESET|FILE.yaml", help="detector, sar, uav, vehicle, carla, stage or a file."
+        "config", metavar="PRESET|FILE.yaml", help="detector, sar, uav, vehicle, carla, stage, dta or a file."
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="With --source: answer every frame and write results.")
     parser.add_argument("--overwrite", action="store_true", help="Replace results that are already in DIR.")
@@ -24,18 +26,27 @@ def add_node_arguments(parser: argparse.ArgumentParser, nodes: Iterable[str] = N
     parser.add_argument("--network", action="store_true", help="Let DDS reach other machines.")
     parser.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help="The rest goes to detector and sar.")
     add_flags(parser, CameraNodeSettings, "cameras and positions")
+    taken = {*CameraNodeSettings.model_fields, *_OWN_FLAGS}
     for name in nodes:
-        add_flags(parser, NODES[name], name, skip=CameraNodeSettings.model_fields)
+        add_flags(parser, NODES[name], name, skip=taken)
+        taken |= NODES[name].model_fields.keys()
+    for action in (action for action in parser._actions if action.dest == "method"):
+        action.choices = None  # sar's and dta's differ, and each node checks its own
 
 
 def run(options: argparse.Namespace) -> None:
     config, replay = _with_flags(read_config(options.config), options), read_flags(options, ReplaySettings)
-    if options.out and not replay.source:
+    if options.out and not replay.source and "dta" not in config:
         raise SettingsError("--out needs --source. To keep a live run, record its topics with `ros2 bag record`.")
     require_extra("ros", "Running nodes")
-    from keensight.nodes.runner import run_nodes
+    from keensight.nodes.runner import run_job, run_nodes
 
     ros = {"network": options.network, "ros_arguments": ["--ros-args", *options.ros_args]}
+    if "dta" in config:
+        if len(config) > 1:
+            raise SettingsError("The dta node runs alone. Give it a config file of its own.")
+        run_job("dta", config["dta"], **ros)
+        return
     if not replay.source:
         run_nodes(config, replay, **ros)
         return
@@ -54,8 +65,12 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _with_flags(config: Config, options: argparse.Namespace) -> Config:
+    # These flags always have a value, so they count only where they were given and a node takes them.
+    own = {name: value for name in _OWN_FLAGS if "dta" in config and (value := getattr(options, name, None))}
+    rest = {name: value for name, value in vars(options).items() if name not in _OWN_FLAGS}
+    flags = argparse.Namespace(**rest, **{name: str(value) for name, value in own.items()})
     for node in (node for node in NODES if node not in config):
-        for name in flag_values(options, NODES[node]):
+        for name in flag_values(flags, NODES[node]):
             if not any(name in NODES[running].model_fields for running in config):
                 raise SettingsError(f"--{name.replace('_', '-')} is for the {node} node, which {options.config} lacks.")
-    return {node: values | read_flags(options, NODES[node]).given() for node, values in config.items()}
+    return {node: values | read_flags(flags, NODES[node]).given() for node, values in config.items()}

@@ -2,19 +2,20 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from keensight.detect.overlap import iou, same_label, suppress
 from keensight.detections import Array, Detections
+from keensight.errors import FrameError
 from keensight.frame import Packet
 from keensight.io import companions, wire
 
 SIMULATED = ("person", "car", "truck", "bus", "motorcycle", "bicycle", "train")
 """The classes that the simulators label."""
-_ALIASES = {"pedestrian": "person", "people": "person", "van": "car", "motor": "motorcycle"}
+ALIASES = {"pedestrian": "person", "people": "person", "van": "car", "motor": "motorcycle"}
 _WAITING = 200
 
 
@@ -31,9 +32,10 @@ def pair(overlaps: Array, least: float) -> Array:
 class Scorecard:
     """Precision and recall over the frames that have both detections and ground truth, whichever comes first."""
 
-    def __init__(self, labels: Iterable[str], least_iou: float) -> None:
+    def __init__(self, labels: Callable[[], Iterable[str]], least_iou: float) -> None:
+        """`labels` gives the classes that are being reported, which can change."""
         self.least_iou = least_iou
-        self._known = {_ALIASES.get(label, label) for label in labels}
+        self._labels = labels
         self._labelled = set(SIMULATED)
         self._waiting: tuple[OrderedDict[int, Detections], ...] = OrderedDict(), OrderedDict()
         self._hits = self._claims = self._objects = self._frames = 0
@@ -43,7 +45,7 @@ class Scorecard:
         if companions.role_of(packet.topic, packet.kind) == "ground_truth":
             try:
                 stamp, _, truth = wire.decode_detections(packet.data)
-            except Exception:  # a damaged message is a missing one; generated deserialisers raise anything
+            except FrameError:  # a damaged message is a missing one
                 return
             self._offer(1, stamp, truth)
 
@@ -67,7 +69,7 @@ class Scorecard:
             found, truth = map(_renamed, (other, boxes) if side else (boxes, other))
             # A class counts only if both sides could have named it.
             self._labelled.update(truth.labels)
-            counted = list(self._known & self._labelled)
+            counted = list({ALIASES.get(label, label) for label in self._labels()} & self._labelled)
             found, truth = (each[np.isin(each.labels, counted)] for each in (found, truth))
             found = suppress(found, 0.7, len(found))  # merged classes would report one object twice
             self._hits += int((pair(iou(found, truth) * same_label(found, truth), self.least_iou) >= 0).sum())
@@ -77,4 +79,4 @@ class Scorecard:
 
 
 def _renamed(found: Detections) -> Detections:
-    return replace(found, labels=np.array([_ALIASES.get(label, label) for label in found.labels], object))
+    return replace(found, labels=np.array([ALIASES.get(label, label) for label in found.labels], object))

@@ -1,7 +1,7 @@
 """One camera's frames to detections with ground positions and a score. Nodes and commands both call this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from keensight.detect.detector import Detector
 from keensight.detect.matching import Scorecard
@@ -19,7 +19,7 @@ def load_detector(settings: StreamSettings) -> Detector:
 
 
 class Stream(ABC):
-    def __init__(self, settings: GeoSettings, labels: Iterable[str], least_iou: float) -> None:
+    def __init__(self, settings: GeoSettings, labels: Callable[[], Iterable[str]], least_iou: float) -> None:
         self.locator, self.scorecard = Locator(settings), Scorecard(labels, least_iou)
 
     def feed(self, packet: Packet) -> None:
@@ -44,7 +44,7 @@ class Stream(ABC):
 
 class DetectorStream(Stream):
     def __init__(self, detector: Detector, settings: StreamSettings) -> None:
-        super().__init__(settings, detector.labels, 0.5)
+        super().__init__(settings, lambda: detector.labels, 0.5)
         self._detector = detector
         self._tracker = Tracker() if settings.track else None
 

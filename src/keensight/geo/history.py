@@ -60,6 +60,10 @@ class FrameTree:
     def __init__(self) -> None:
         self._links: dict[str, tuple[str, Pose | History[Pose]]] = {}
 
+    @property
+    def frames(self) -> list[str]:
+        return list(self._links)
+
     def add(self, parent: str, child: str, pose: Pose, stamp: int | None) -> None:
         """A link without a stamp holds for ever."""
         parent, child = parent.lstrip("/"), child.lstrip("/")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from keensight.detections import Array
+from keensight.errors import FrameError
 from keensight.frame import Packet
 from keensight.geo.history import FrameTree, History, NoPositionError
 from keensight.io import companions, messages, wire
@@ -61,7 +62,7 @@ class Telemetry:
             return
         try:
             message = wire.decode(packet.data, packet.kind)
-        except Exception:  # a damaged message is a missing one; generated deserialisers raise anything
+        except FrameError:  # a damaged message is a missing one
             return
         self.topics[packet.topic] = packet.kind
         if role in ("tf", "tf_static"):

@@ -62,8 +62,12 @@ def shortlist(topics: Mapping[str, str], role: str, named: str = "") -> list[str
 
 def nearest(topics: list[str], hint: str) -> list[str]:
     """Those that share most of their path with `hint`: with several vehicles, the camera's own."""
-    shared = {topic: len(set(topic.split("/")) & set(hint.split("/"))) for topic in topics}
+    shared = {topic: tuple(len(_words(topic, gap) & _words(hint, gap)) for gap in ("/", "[/_]")) for topic in topics}
     return [topic for topic in topics if shared[topic] == max(shared.values())]
+
+
+def _words(name: str, gap: str) -> set[str]:
+    return set(re.split(gap, name))
 
 
 def pictures(image_topics: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 import PIL.Image
 
 from keensight.errors import FrameError
-from keensight.frame import MAX_PIXELS, Image, Order, channels, check_size
+from keensight.frame import MAX_PIXELS, Image, Order, channels, check_size, three_channels
 
 _PLAIN: dict[str, tuple[int, int, Order]] = {
     # encoding: (bytes a channel, channels, order)
@@ -35,6 +35,7 @@ _YUV422 = {
 }
 _YUV420 = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
 _UNREADABLE = "The image is damaged, or is not JPEG, PNG, TIFF, BMP or WebP."
+_METRES_A_STEP = np.float32(1000 / (2**24 - 1))
 _ORIENTATION = 0x0112
 _BAYER_NAME = re.compile(rf"bayer_({'|'.join(_BAYER)})(8|16)")
 
@@ -45,17 +46,8 @@ def from_raw(data: Image, encoding: str, width: int, height: int, step: int, big
     name = encoding.lower()
 
     def view(size: int, count: int, rows: int = height) -> Image:
-        row = width * size * count
-        if step < row or len(data) < step * (rows - 1) + row:
-            raise FrameError(
-                f"A {width}×{height} {encoding} image needs rows of {row} bytes, but the message has "
-                f"step {step} and {len(data)} bytes in all. Mend the camera driver's width, height, step or encoding."
-            )
-        kind = np.dtype(f"{'>' if big_endian else '<'}u{size}")
-        pixels = np.ndarray((rows, width, count), kind, data, strides=(step, size * count, size))
-        if size > 1:  # OpenCV needs this machine's byte order, and aligned rows
-            pixels = pixels.astype(np.uint16)
-        return pixels[..., 0] if count == 1 else pixels
+        pixels = _rows(data, f"{'>' if big_endian else '<'}u{size}", (rows, width, count), step, encoding)
+        return pixels.astype(np.uint16) if size > 1 else pixels  # OpenCV needs this machine's byte order, aligned
 
     if name in _PLAIN:
         size, count, order = _PLAIN[name]
@@ -72,6 +64,35 @@ def from_raw(data: Image, encoding: str, width: int, height: int, step: int, big
     raise FrameError(
         f"The encoding {encoding!r} is not a picture that Keensight reads. Publish rgb, bgr, mono, Bayer or YUV."
     )
+
+
+def depth_from_raw(data: Image, encoding: str, width: int, height: int, step: int, big_endian: bool) -> Image:
+    """Metres: as they are, from millimetres, or from the colours into which CARLA packs them."""
+    check_size(width, height)
+    if encoding.lower() == "32fc1":
+        return _rows(data, f"{'>' if big_endian else '<'}f4", (height, width, 1), step, encoding).astype(np.float32)
+    image, order = from_raw(data, encoding, width, height, step, big_endian)
+    if image.ndim == 2:
+        return image.astype(np.float32) / 1000
+    return unpacked_depth(cv2.cvtColor(three_channels(image, swap=order == "rgb"), cv2.COLOR_BGR2BGRA))
+
+
+def unpacked_depth(bgra: Image) -> Image:
+    """CARLA's depth in metres. Read as one big-endian number, a pixel is B, G, R, A from the top byte down."""
+    steps = (bgra.view(">u4")[..., 0] >> 8).view(np.int32)
+    return np.multiply(steps, _METRES_A_STEP, dtype=np.float32)
+
+
+def _rows(data: Image, kind: str, shape: tuple[int, int, int], step: int, encoding: str) -> Image:
+    (height, width, count), size = shape, np.dtype(kind).itemsize
+    row = width * size * count
+    if step < row or len(data) < step * (height - 1) + row:
+        raise FrameError(
+            f"A {width}×{height} {encoding} image needs rows of {row} bytes, but the message has "
+            f"step {step} and {len(data)} bytes in all. Mend the camera driver's width, height, step or encoding."
+        )
+    pixels = np.ndarray(shape, kind, data, strides=(step, size * count, size))
+    return pixels[..., 0] if count == 1 else pixels
 
 
 def from_compressed(data: Image, description: str) -> tuple[Image, Order]:

@@ -171,27 +171,13 @@ class BagSource(Source):
     def __init__(self, path: Path, topic: str) -> None:
         super().__init__(path)
         self._bag = Bag(path, self._warn)
-        self.topic = self._choose(topic)
+        self.topic = choose_camera(self._bag, path, topic)
         self._details = self._bag.topics[self.topic]
         self.length = self._details.messages
         if self._details.encoding not in ("cdr", "ros1"):
             raise SourceError(f"{self.topic} is stored as '{self._details.encoding}'. Only ROS 1 and ROS 2 are read.")
         kinds = {name: topic.kind for name, topic in self._bag.topics.items() if topic.messages}
         self.companions = companions.companions(kinds, self.topic)
-
-    def _choose(self, wanted: str) -> str:
-        topics = self._bag.topics
-        cameras = [name for name, topic in topics.items() if topic.kind in wire.IMAGE_TYPES and topic.messages]
-        if not cameras:
-            others = ", ".join(f"{name} ({topic.kind}, {topic.messages})" for name, topic in topics.items()) or "none"
-            raise SourceError(f"{self.path} has no image messages. Record an image topic. Its topics: {others}.")
-        named = [name for name in cameras if name.strip("/") == wanted.strip("/")]
-        matches = named if wanted else companions.pictures(cameras)
-        if len(matches) == 1:
-            return matches[0]
-        problem = f"has no images on {wanted}" if wanted else "has several image topics"
-        listing = "".join(f"\n  {name} ({topics[name].messages} frames)" for name in cameras)
-        raise SourceError(f"{self.path} {problem}. Choose one with --topic:{listing}")
 
     def _frames(self) -> Iterator[Frame]:
         packets: list[Packet] = []
@@ -220,3 +206,18 @@ class BagSource(Source):
             else:
                 yield message
         yield from held
+
+
+def choose_camera(bag: Bag, path: Path, wanted: str) -> str:
+    topics = bag.topics
+    cameras = [name for name, topic in topics.items() if topic.kind in wire.IMAGE_TYPES and topic.messages]
+    if not cameras:
+        others = ", ".join(f"{name} ({topic.kind}, {topic.messages})" for name, topic in topics.items()) or "none"
+        raise SourceError(f"{path} has no image messages. Record an image topic. Its topics: {others}.")
+    named = [name for name in cameras if name.strip("/") == wanted.strip("/")]
+    matches = named if wanted else companions.pictures(cameras)
+    if len(matches) == 1:
+        return matches[0]
+    problem = f"has no images on {wanted}" if wanted else "has several image topics"
+    listing = "".join(f"\n  {name} ({topics[name].messages} frames)" for name in cameras)
+    raise SourceError(f"{path} {problem}. Choose one with --topic:{listing}")

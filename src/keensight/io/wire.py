@@ -1,5 +1,8 @@
 """ROS messages as bytes. Live topics and bags go through the same functions, and neither needs ROS."""
 
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -52,18 +55,29 @@ def _ros1_typestore() -> Typestore:
 
 
 def decode_image(data: bytes, kind: str, *, ros1: bool = False) -> Frame:
-    try:
-        message: Any = (
-            _ros1_typestore().deserialize_ros1(data, kind) if ros1 else typestore().deserialize_cdr(data, kind)
-        )
-    except Exception as error:  # generated deserialisers let struct, index and assertion errors through
-        raise FrameError(f"The message is not a valid {kind}. Check the publisher or recording.") from error
+    message = decode(data, kind, ros1=ros1)
     if kind == COMPRESSED_IMAGE:
         image, order = pixels.from_compressed(message.data, message.format)
     else:
         layout = (message.encoding, message.width, message.height, message.step, bool(message.is_bigendian))
         image, order = pixels.from_raw(message.data, *layout)
     return Frame(image, stamp_of(message.header), message.header.frame_id, order=order)
+
+
+def decode_depth(data: bytes, kind: str) -> tuple[str, Image]:
+    """A depth image's frame id, and its metres."""
+    message = decode(data, kind)
+    if kind != IMAGE:
+        raise FrameError("Compressed depth is not read. Record the raw topic.")
+    layout = (message.encoding, message.width, message.height, message.step, bool(message.is_bigendian))
+    return message.header.frame_id, pixels.depth_from_raw(message.data, *layout)
+
+
+def peek_stamp(data: bytes) -> int:
+    """The stamp of a message that starts with a header, without decoding the rest."""
+    with _valid("message"):
+        seconds, nanoseconds = struct.unpack_from("<iI" if data[1] else ">iI", data, 4)
+    return seconds * 10**9 + nanoseconds
 
 
 def encode_image(frame: Frame) -> bytes:
@@ -87,12 +101,12 @@ def encode_jpeg(frame: Frame) -> bytes:
     )
 
 
-def encode_detections(found: Detections, frame: Frame) -> bytes:
+def encode_detections(found: Detections, frame: Frame, world_frame: str = "map") -> bytes:
     types: dict[str, Any] = typestore().types
     point, pose, box, hypothesis, result, detection, _ = (types[f"vision_msgs/msg/{name}"] for name in _VISION_MSGS)
     own, zeros = header(frame.stamp, frame.frame_id), np.zeros(len(found))
     places = [None] * len(found) if found.positions is None else found.positions
-    on_map = header(frame.stamp, "map")  # a pose is in its own detection's frame
+    on_map = header(frame.stamp, world_frame)  # a pose is in its own detection's frame
     columns = (
         found.centres,
         found.sizes,
@@ -143,15 +157,22 @@ def serialize(kind: str, *fields: Any) -> bytes:
     return bytes(typestore().serialize_cdr(new(kind, *fields), kind))
 
 
-def decode(data: bytes, kind: str) -> Any:
-    return typestore().deserialize_cdr(data, kind)
+def decode(data: bytes, kind: str, *, ros1: bool = False) -> Any:
+    with _valid(kind):
+        return _ros1_typestore().deserialize_ros1(data, kind) if ros1 else typestore().deserialize_cdr(data, kind)
 
 
 def from_ros1(data: bytes, kind: str) -> bytes:
-    try:
+    with _valid(kind):
         return bytes(typestore().ros1_to_cdr(data, kind))
-    except Exception as error:  # as in `decode_image`
-        raise FrameError(f"The message is not a valid {kind}.") from error
+
+
+@contextmanager
+def _valid(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # generated deserialisers let struct, index and assertion errors through
+        raise FrameError(f"The message is not a valid {kind}. Check the publisher or recording.") from error
 
 
 def header(stamp: int, frame_id: str) -> Any:

@@ -25,9 +25,9 @@ class Diagnostics:
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.clock = Clock(clock_type=ClockType.STEADY_TIME)
         """Silence needs explaining most when simulated time stands still."""
-        node.create_timer(1.0, self._report, clock=self.clock)
+        node.create_timer(1.0, self.report, clock=self.clock)
 
-    def _report(self) -> None:
+    def report(self) -> None:
         message = DiagnosticArray()
         message.header.stamp = self._node.get_clock().now().to_msg()
         for part, level, text, figures in self._statuses():

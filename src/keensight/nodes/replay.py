@@ -1,14 +1,12 @@
 """The replay node: publishes a source's frames with /clock and their companions."""
 
 import queue
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from keensight.detections import Detections
@@ -16,6 +14,7 @@ from keensight.errors import KeensightError
 from keensight.frame import Frame
 from keensight.io import companions, messages, wire
 from keensight.io.sources import Source, open_source
+from keensight.nodes.job_node import JobNode
 from keensight.nodes.parameters import Parameters
 from keensight.nodes.settings import ReplaySettings, is_ros_name
 from keensight.nodes.type_support import message_class
@@ -31,7 +30,7 @@ _USUAL_OUTPUTS = ("detections", "sar/detections")
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # for nodes that subscribe on seeing it
 
 
-class ReplayNode(Node):
+class ReplayNode(JobNode):
     """With `on_answer`, each frame waits for the detections of the one before, so that none is dropped."""
 
     def __init__(
@@ -64,37 +63,16 @@ class ReplayNode(Node):
         self._answers: queue.Queue[tuple[str, float, bytes]] = queue.Queue()
         for topic in outputs or _USUAL_OUTPUTS:
             self.create_subscription(message_class(wire.DETECTIONS), topic, partial(self._hear, topic), 10, raw=True)
-        self._stopping = threading.Event()
-        self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._run, name="keensight-replay", daemon=True)
-        self._thread.start()
-
-    def finished(self) -> bool:
-        """Whether the source has been played to its end. Raises what stopped it otherwise."""
-        done = not self._thread.is_alive()
-        if self._error:
-            raise self._error
-        return done
-
-    def destroy_node(self) -> None:
-        self._stopping.set()
-        self._thread.join()
-        super().destroy_node()
+        self.start()
 
     def _hear(self, topic: str, data: bytes) -> None:
         self._answers.put((topic, time.perf_counter(), data))
 
-    def _run(self) -> None:
-        try:
-            self._play()
-        except Exception as error:  # handed to the main thread
-            self._error = error
-
-    def _play(self) -> None:
+    def run(self) -> None:
         while self._images.get_subscription_count() < max(1, len(self._outputs)):  # the model may take a while to load
-            if self._stopping.wait(_POLL_S):
+            if self.stopping.wait(_POLL_S):
                 return
-        self._stopping.wait(_DISCOVERY_S)  # until the subscribers have seen us too
+        self.stopping.wait(_DISCOVERY_S)  # until the subscribers have seen us too
         due, previous, stamp, heard_of = time.monotonic(), None, 0, False
         for frame in self._frames():
             # A photo has no stamp, and zero stamps stall synchronisers.
@@ -109,7 +87,7 @@ class ReplayNode(Node):
                 max(due, time.monotonic() + lead * (bool(self._on_answer) or not heard_of)),
                 heard_of or bool(lead),
             )
-            if self._stopping.wait(due - time.monotonic()):
+            if self.stopping.wait(due - time.monotonic()):
                 return
             while not self._answers.empty():
                 self._answers.get()
@@ -119,21 +97,21 @@ class ReplayNode(Node):
             if self._on_answer:
                 if answer := self._await_answer(stamp, _ANSWER_TIMEOUT_S):
                     self._on_answer(frame, answer[1], answer[0] - sent_at)
-                elif not self._stopping.is_set():
+                elif not self.stopping.is_set():
                     raise KeensightError(f"A node did not answer {frame.source}. Its log above says why.")
         if not self._on_answer:
             self._await_answer(stamp, _LAST_ANSWER_S)
-            self._stopping.wait(0.2)  # for that answer to reach other subscribers
+            self.stopping.wait(0.2)  # for that answer to reach other subscribers
 
     def _frames(self) -> Iterator[Frame]:
         yield from self._source
-        while self._settings.loop and not self._stopping.wait(0.1):
+        while self._settings.loop and not self.stopping.wait(0.1):
             yield from self._source
 
     def _await_answer(self, stamp: int, timeout: float) -> tuple[float, dict[str, Detections]] | None:
         deadline, answers = time.monotonic() + timeout, {}
         wanted = self._outputs or [t for t in _USUAL_OUTPUTS if self.count_publishers(t)]
-        while time.monotonic() < deadline and not self._stopping.is_set():
+        while time.monotonic() < deadline and not self.stopping.is_set():
             try:
                 topic, heard_at, data = self._answers.get(timeout=_POLL_S)
             except queue.Empty:

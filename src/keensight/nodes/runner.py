@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from keensight.detections import Detections
@@ -61,6 +61,12 @@ def run_nodes(
             )
         else:
             session.spin()
+
+
+def run_job(name: str, values: Mapping[str, Any], *, network: bool, ros_arguments: Sequence[str]) -> None:
+    """One offline node, to its end."""
+    with Session([], network=_opens_network(network)) as session:
+        session.spin(until=session.add(node_class(name)(cli_args=[*as_arguments(values), *ros_arguments])).finished)
 
 
 def _opens_network(asked: bool) -> bool:

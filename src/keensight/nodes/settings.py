@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from keensight.detect.settings import Names, StreamSettings
+from keensight.dta.settings import OptimizeSettings
 from keensight.errors import SettingsError
 from keensight.geo.settings import GeoSettings
 from keensight.io.files import find_preset, read_yaml
@@ -44,6 +45,12 @@ class SarNodeSettings(CameraNodeSettings, SearchSettings):
     )
 
 
+class DtaNodeSettings(OptimizeSettings):
+    source: str = Field("", description="The bag.")
+    out: str = Field("", description="Folder for the pattern. An unfinished run in it is resumed.")
+    overwrite: bool = Field(False, description="Replace the results that are in that folder.")
+
+
 class ReplaySettings(Settings):
     source: str = Field("", description="A bag, a video, an image or a folder.")
     topic: str = Field("", description="The bag's image topic, where it has several.")
@@ -55,6 +62,7 @@ NODES: dict[str, type[Settings]] = {
     "detector": DetectorNodeSettings,
     "sar": SarNodeSettings,
     "simulator": SimulatorSettings,
+    "dta": DtaNodeSettings,
 }
 
 
@@ -71,7 +79,7 @@ def read_config(name: str) -> Config:
     path = find_preset(name, "config")
     document = read_yaml(path)
     layout = (
-        f"{path} must be a ROS 2 parameter file: 'detector:', 'sar:' or 'simulator:', under it 'ros__parameters:', "
+        f"{path} must be a ROS 2 parameter file: a node such as 'detector:' or 'sar:', under it 'ros__parameters:', "
         "and under that the settings."
     )
     keys = {node: (_EVERY_NODE, node, f"/{node}", f"/**/{node}") for node in NODES}

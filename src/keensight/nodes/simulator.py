@@ -1,20 +1,19 @@
 """The simulator node: CARLA or the stage on topics."""
 
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from typing import Any
 
-from rclpy.node import Node
-
-from keensight.errors import KeensightError
+from keensight.errors import FrameError, KeensightError
 from keensight.frame import Packet
 from keensight.io import messages, wire
 from keensight.nodes.diagnostics import Diagnostics, Status
 from keensight.nodes.health import Level
+from keensight.nodes.job_node import JobNode
 from keensight.nodes.parameters import Parameters
 from keensight.nodes.type_support import message_class
 from keensight.sim.settings import SimulatorSettings
@@ -24,7 +23,7 @@ _RETRY_S = 1.0
 _DEPTH = 10  # as carla_ros_bridge
 
 
-class SimulatorNode(Node):
+class SimulatorNode(JobNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("simulator", **options)
         self._settings = Parameters(self, SimulatorSettings).settings
@@ -32,36 +31,17 @@ class SimulatorNode(Node):
         self._driven: set[str] = set()
         self._commands: dict[tuple[str, str], Control | bool] = {}
         self._steps: deque[float] = deque(maxlen=20)
-        self._away, self._error = "", None
-        self._stopping = threading.Event()
+        self._away = ""
         Diagnostics(self, self._statuses).hardware = self._settings.simulator
-        self._thread = threading.Thread(target=self._run, name="keensight-simulator")
-        self._thread.start()
+        self.start()
 
-    def finished(self) -> bool:
-        """Raises what has stopped the world. It never ends by itself."""
-        if self._error:
-            raise self._error
-        return False
-
-    def destroy_node(self) -> None:
-        self._stopping.set()
-        self._thread.join()
-        super().destroy_node()
-
-    def _run(self) -> None:
-        """The world lives on this thread alone, where no signal can cut its clean-up short."""
-        try:
-            self._world = open_world(self._settings)
-            try:
-                due = time.monotonic()
-                while not self._stopping.wait(due - time.monotonic()):
-                    pause = self._step()
-                    due = max(due + pause, time.monotonic() + _RETRY_S * bool(self._away))
-            finally:
-                self._world.close()
-        except Exception as error:  # handed to the main thread
-            self._error = error  # type: ignore[assignment]
+    def run(self) -> None:
+        self._world = open_world(self._settings)
+        with closing(self._world):
+            due = time.monotonic()
+            while not self.stopping.wait(due - time.monotonic()):
+                pause = self._step()
+                due = max(due + pause, time.monotonic() + _RETRY_S * bool(self._away))
 
     def _step(self) -> float:
         """Gives the time that the step should take."""
@@ -103,7 +83,7 @@ class SimulatorNode(Node):
     def _receive(self, vehicle: str, kind: str, data: bytes) -> None:
         try:
             message = wire.decode(data, kind)
-        except Exception:  # a damaged command is no command; generated deserialisers raise anything
+        except FrameError:  # a damaged command is no command
             return
         if kind == messages.BOOL:
             self._commands[vehicle, kind] = bool(message.data)

@@ -14,12 +14,11 @@ from keensight.io.pixels import shrink, to_jpeg
 from keensight.io.writers import JsonlWriter
 from keensight.report.drawing import annotate
 from keensight.report.page import write_page
-from keensight.report.results import JSONL, REPORT
+from keensight.report.results import JSONL, METRICS, REPORT
 from keensight.robust.evaluation import Evaluation
 from keensight.robust.settings import BOUNDED, levels
 from keensight.robust.trials import CLEAN, Trial
 
-METRICS = "metrics.json"
 FILES = (METRICS, JSONL, REPORT)
 _PICTURE_SIDE = 640
 _CONFUSED_CLASSES = 12

@@ -28,6 +28,7 @@ from keensight.report.search import search_values
 from keensight.settings import Settings
 
 JSONL, BAG, VIDEO, REPORT = "detections.jsonl", "bag", "annotated.mp4", "report.html"
+METRICS = "metrics.json"
 _PICTURE_SIDE = 1280
 _MAX_EMBEDDED_BYTES = 48 << 20
 _MAX_WAITING_FRAMES = 4

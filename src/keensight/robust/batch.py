@@ -30,6 +30,15 @@ class Batch:
         pixels = torch.from_numpy(rgb).to(device).permute(0, 3, 1, 2).float()
         return Batch(pixels, torch.from_numpy(picture).to(device)[:, None].float(), objects, ignored)
 
+    @staticmethod
+    def join(parts: Sequence["Batch"]) -> "Batch":
+        return Batch(
+            torch.cat([part.pixels for part in parts]).contiguous(memory_format=torch.channels_last),
+            torch.cat([part.picture for part in parts]),
+            [each for part in parts for each in part.objects],
+            [each for part in parts for each in part.ignored],
+        )
+
     def __len__(self) -> int:
         return len(self.pixels)
 

@@ -47,15 +47,18 @@ Budgets = Annotated[
 Constants = Annotated[tuple[PositiveFloat, ...], BeforeValidator(_as_tuple), Field(min_length=1)]
 
 
-class CommonSettings(Settings):
+class ComputeSettings(Settings):
+    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where torch runs.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seed of every random choice.")
+
+
+class CommonSettings(ComputeSettings):
     class_map: str = Field("", description="A YAML table that renames classes, as in 'van: car' or 'others: ignore'.")
     imgsz: int = Field(0, ge=0, le=MAX_INPUT_SIDE, description="Long side of the images. 0 is the model's own.")
     scene_tile: int = Field(1024, ge=64, description="DOTA scenes are cut into tiles of this side, in pixels.")
     limit: int = Field(0, ge=0, description="Use only this many images, evenly spread. 0 is all.")
     eps: Budgets = Field(("4/255",), description="Budgets: the most that a pixel may change, as 4/255 or 0.1.")
     c: Constants = Field((0.1,), description="Carlini-Wagner constants: the weight of hiding objects against L2 size.")
-    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where torch runs.")
-    seed: int = Field(0, ge=0, lt=2**32, description="Seed of every random choice.")
 
 
 class EvalSettings(CommonSettings):
@@ -103,18 +106,27 @@ class TrainSettings(CommonSettings):
     )
     lr: float = Field(0.001, gt=0, le=1, description="Peak learning rate.")
     weight_decay: float = Field(0.0005, ge=0, le=1, description="Decay of the convolutions' weights.")
+    freeze_norms: bool = Field(False, description="Keep the batch norms' statistics, as a small data set needs.")
     adversarial: Literal["none", "fgsm", "cw", "pgd", "fast"] = Field(
         "none", description="The attack to train on.", json_schema_extra={"bare_flag": "fast"}
     )
     adversarial_share: float = Field(1.0, gt=0, le=1, description="Share of each batch that is attacked.")
     steps: int = Field(5, ge=1, le=1000, description="Gradient steps of PGD and Carlini-Wagner.")
     ramp: float = Field(0.2, ge=0, le=1, description="Share of the run over which the budget grows to its full size.")
-    teacher: str = Field("", description="A model of the same classes, whose answers on clean images are learnt too.")
+    teacher: str = Field(
+        "", description="A model of the same classes, whose answers on clean images are learnt too; or 'itself'."
+    )
     teacher_gain: float = Field(1.0, gt=0, le=100, description="Weight of the teacher's answers, beside the labels.")
     transfer_share: float = Field(
         0, ge=0, lt=1, description="Share of each batch that gets FGSM made against the teacher, and no other attack."
     )
     transfer_eps: Budgets = Field(("0.1",), description="Budgets of that FGSM.")
+    camouflage: str = Field(
+        "", description="Also train on a vehicle under optimised patterns: a bag, or the folder of `dta optimize`."
+    )
+    camouflage_share: float = Field(0.33, gt=0, lt=1, description="Share of each batch that shows that vehicle.")
+    pattern_steps: int = Field(1, ge=1, le=1000, description="Steps on the pattern for each step on the weights.")
+    pattern_life: int = Field(100, ge=1, description="Steps on the weights after which a fresh pattern is begun.")
     fixed_examples: bool = Field(
         False,
         description="Attack each image once, against the starting weights. For comparison only: it hardens little.",

@@ -20,7 +20,7 @@ class Search(Stream):
         sightings: Sightings,
         on_news: Callable[[list[Sighting], Frame], None] = lambda *_: None,
     ) -> None:
-        super().__init__(settings, [LABEL], LEAST_IOU)
+        super().__init__(settings, lambda: [LABEL], LEAST_IOU)
         self.localiser = Localiser(**settings.given(LocaliserSettings))
         self._sightings, self._on_news = sightings, on_news
 

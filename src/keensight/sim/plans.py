@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from keensight.frame import Image
 from keensight.sim.rig import KINDS, UAV, Carrier, Sensor
 from keensight.sim.settings import Plan, RecordSettings
 from keensight.sim.topics import Motion
 from keensight.spatial import Pose
 
 Colour = tuple[int, ...]
+Paint = Colour | Image
+"""A flat colour, or a pattern's RGB pixels."""
 
 TARGET = "ego_vehicle"
 GREY: Colour = (128, 128, 128)

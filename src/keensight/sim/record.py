@@ -13,7 +13,8 @@ from keensight.errors import KeensightError, SourceError, require_extra
 from keensight.frame import Packet
 from keensight.io import messages, wire
 from keensight.io.bags.bag import Bag, storage_files
-from keensight.io.files import refuse_existing, remove, write_atomically
+from keensight.io.files import refuse_existing, remove
+from keensight.io.recipe import check_recipe, write_recipe
 from keensight.io.writers import BagFile
 from keensight.sim import topics
 from keensight.sim.plans import TARGET, Script, Shot
@@ -22,6 +23,7 @@ from keensight.sim.settings import Plan, RecordSettings
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+PLAN_NOTE = "keensight_plan"
 _MAY_CHANGE = ("timeout", "carla")
 
 
@@ -44,10 +46,10 @@ def record(plan: Plan, out: Path, settings: RecordSettings, *, overwrite: bool =
     recipe |= settings.model_dump(mode="json", exclude=set(_MAY_CHANGE))
     _check_resumable(partial, recipe, overwrite=overwrite)
     with closing(_director(script)) as director:
-        write_atomically(partial / "plan.json", json.dumps(recipe, indent=1).encode())
+        write_recipe(partial / "plan.json", recipe)
         earlier = sorted((folder for folder in partial.iterdir() if folder.is_dir()), key=lambda each: int(each.name))
         attempt = partial / str(int(earlier[-1].name) + 1 if earlier else 0) / out.name
-        with closing(BagFile(attempt, compressed=True, notes={"keensight_plan": json.dumps(recipe)})) as bag:
+        with closing(BagFile(attempt, compressed=True, notes={PLAN_NOTE: json.dumps(recipe)})) as bag:
             done = _carry_over(earlier, bag, script)
             for number in tqdm(range(done, script.shots), plan, script.shots, initial=done, unit="pose"):
                 shot = script.shot(number)
@@ -80,15 +82,12 @@ def _check_resumable(partial: Path, recipe: dict[str, object], *, overwrite: boo
         if partial.exists() and any(partial.iterdir()):
             raise KeensightError(f"{partial} is in the way, and is not an unfinished recording. Choose another --out.")
         return
-    for name, before in json.loads((partial / "plan.json").read_bytes()).items():
-        if recipe.get(name) != before:
-            if not overwrite:
-                raise KeensightError(
-                    f"{partial} holds a recording whose {name} is {before}, not {recipe.get(name)}. "
-                    "Repeat its settings to resume it, choose another --out, or pass --overwrite."
-                )
-            remove([partial])
-            return
+    try:
+        check_recipe(partial / "plan.json", recipe, "recording")
+    except KeensightError:
+        if not overwrite:
+            raise
+        remove([partial])
 
 
 def _carry_over(attempts: list[Path], target: BagFile, script: Script) -> int:

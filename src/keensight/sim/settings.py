@@ -10,13 +10,16 @@ from keensight.settings import Settings, as_colour, as_paths
 
 Plan = Literal["orbit", "repaint", "flight"]
 MAX_SIDE = 4096
+DEFAULT_METRES, MAX_METRES = 1.0, 100
 
 
 class StageSettings(Settings):
     vehicle: str = Field("sedan", description="sedan, hatchback, suv or a mesh file; in CARLA, a blueprint's name.")
     body: str = Field("", description="The mesh's material that takes paint. Empty finds it.")
     paint: str = Field("", description="A colour such as #c0392b or red, or a pattern's image file. Empty varies.")
-    pattern_size: float = Field(1.0, gt=0, le=100, description="Metres after which a pattern repeats.")
+    pattern_size: float = Field(
+        DEFAULT_METRES, gt=0, le=MAX_METRES, description="Metres after which a pattern repeats, unless its file says."
+    )
     skies: Annotated[tuple[str, ...], BeforeValidator(as_paths)] = Field(
         (), description="HDR or EXR panoramas, or folders of them. Empty uses the built-in skies."
     )

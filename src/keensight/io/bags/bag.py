@@ -55,7 +55,8 @@ class Bag:
                 warn(f"{file} is cut short (truncated). Only its whole messages are read.")
             for name, topic in storage.topics.items():
                 add_topic(self.topics, name, topic)
-        self._promised = _promised_counts(files[0].parent) if path not in files else {}
+        promised, self.notes = _metadata(files[0].parent)
+        self._promised = promised if path not in files else {}
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
         """In the order in which they were recorded."""
@@ -97,9 +98,11 @@ def _decompressed(message: Message) -> Message:
     return message._replace(data=zstandard.decompress(message.data, max_output_size=MAX_RECORD_BYTES))
 
 
-def _promised_counts(folder: Path) -> dict[str, int]:
+def _metadata(folder: Path) -> tuple[dict[str, int], dict[str, str]]:
+    """Each topic's count of messages, and the recorder's notes."""
     try:
         metadata = yaml.safe_load((folder / "metadata.yaml").read_bytes())["rosbag2_bagfile_information"]
-        return {t["topic_metadata"]["name"]: int(t["message_count"]) for t in metadata["topics_with_message_count"]}
+        counts = {t["topic_metadata"]["name"]: int(t["message_count"]) for t in metadata["topics_with_message_count"]}
+        return counts, dict(metadata.get("custom_data") or {})
     except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
-        return {}
+        return {}, {}

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from keensight.detect.checkpoints import Yolo, frozen
 from keensight.io.datasets.dataset import ANY_CLASS
 from keensight.robust.batch import Batch, cell_centres, cells_within
 
-_GONE = -7.0  # the logit of 0.001, the lowest score that counts toward mAP
+GONE = -7.0  # the logit of 0.001, the lowest score that counts toward mAP
 _FALSE_ALARMS = 300
 _MASKED = -1e4
 
@@ -23,6 +23,7 @@ class Victim:
         head = model.model[-1]
         self._layers, self._kept = model.model[:-1], model.save
         self._branches, self._inputs = head.one2one_cv3 if model.end2end else head.cv3, head.f
+        self._box_branches, self._bins = head.one2one_cv2 if model.end2end else head.cv2, head.reg_max
         self.device, self._dtype, self.strides = device, dtype, [int(stride) for stride in model.stride]
         rows = [number for number, name in model.names.items() if name in classes]
         self.labels = [classes[model.names[row]] for row in rows]
@@ -33,6 +34,9 @@ class Victim:
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """Logits as (image, cell, class)."""
+        return self.logits(self.features(pixels))
+
+    def features(self, pixels: Tensor) -> list[Tensor]:
         value = pixels.to(self._dtype, memory_format=torch.channels_last)
         outputs: dict[int, Tensor] = {}
         for layer in self._layers:
@@ -42,8 +46,24 @@ class Victim:
                 value = layer(value if layer.f == -1 else outputs[layer.f])
             if layer.i in self._kept:
                 outputs[layer.i] = value
-        levels = (branch(outputs[source]) for branch, source in zip(self._branches, self._inputs, strict=True))
-        return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in levels], dim=1).float()
+        return [outputs[source] for source in self._inputs]
+
+    def logits(self, features: list[Tensor]) -> Tensor:
+        return _by_cell(self._branches, features)
+
+    @torch.no_grad()
+    def boxes(self, features: list[Tensor], cells: Tensor) -> Tensor:
+        """Each cell's upright box, as (image, cell, 4)."""
+        reach = _by_cell(self._box_branches, features)
+        if self._bins > 1:
+            reach = reach.unflatten(2, (4, self._bins)).softmax(dim=3) @ torch.arange(self._bins).to(reach)
+        reach = reach * cells[:, 2:]
+        return torch.cat([cells[:, :2] - reach[..., :2], cells[:, :2] + reach[..., 2:]], dim=2)
+
+
+def _by_cell(branches: nn.ModuleList, features: list[Tensor]) -> Tensor:
+    levels = (branch(level) for branch, level in zip(branches, features, strict=True))
+    return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in levels], dim=1).float()
 
 
 class Goal:
@@ -89,7 +109,7 @@ class Goal:
     def damage(self, pixels: Tensor) -> Tensor:
         """For each image, a number that rises as its mAP falls. Both terms level off once their job is done."""
         logits = self.victim(pixels)
-        seen = functional.softplus(self.object_logits(logits) - _GONE)
+        seen = functional.softplus(self.object_logits(logits) - GONE)
         seen = self.per_image(seen) / self.per_image(torch.ones_like(seen)).clamp(min=1)
         wrong = logits.masked_fill(self._excused, _MASKED).max(dim=2).values
         alarms = wrong.topk(min(_FALSE_ALARMS, wrong.shape[1]), dim=1).values

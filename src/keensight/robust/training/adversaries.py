@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import cv2
 import torch
@@ -33,11 +33,16 @@ _FOUND = -2.2  # the logit of 0.1
 
 
 class Adversary(Protocol):
-    def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> Tensor:
-        """The pixels to train on in place of the batch's. `progress` runs from 0 to 1."""
+    def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> tuple[Batch, Tensor]:
+        """The batch whose labels are learnt, and the pixels to learn them from. `progress` runs from 0 to 1."""
 
     def inspect(self, model: Yolo, batch: Batch, generator: Generator) -> dict[str, float]:
         """Figures for the log that show whether the hardening is real."""
+
+    def state(self) -> dict[str, Any]:
+        """What a checkpoint must hold."""
+
+    def restore(self, state: dict[str, Any]) -> None: ...
 
 
 class PixelAdversary:
@@ -47,7 +52,7 @@ class PixelAdversary:
         self._settings, self._teacher = settings, teacher
         self._stranger: Victim | None = None
 
-    def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> Tensor:
+    def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> tuple[Batch, Tensor]:
         settings, victim = self._settings, _victim(model, batch.pixels.device)
         strength = min(1, progress / settings.ramp) if settings.ramp else 1
         foreign = min(round(len(batch) * settings.transfer_share), len(batch) - 1)
@@ -60,7 +65,13 @@ class PixelAdversary:
             self._stranger = self._stranger or _victim(self._teacher, batch.pixels.device)
             eps = _draw_budget(settings.transfer_eps, strength, generator)
             pixels[-foreign:] = bounded.fgsm(Goal(self._stranger, batch[-foreign:]), eps)
-        return pixels
+        return batch, pixels
+
+    def state(self) -> dict[str, Any]:
+        return {}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Each attack starts afresh."""
 
     def attack(self, goal: Goal, strength: float, generator: Generator) -> Tensor:
         settings = self._settings

@@ -13,10 +13,9 @@ from keensight.robust.batch import Batch
 from keensight.robust.compute import fast_dtype
 from keensight.robust.settings import TrainSettings
 from keensight.robust.training.loss import Loss
-from keensight.robust.training.optimizers import Optimizer
+from keensight.robust.training.optimizers import Optimizer, scheduled
 from keensight.robust.training.teacher import Teacher
 
-_WARM_UP, _LAST_RATE = 0.05, 0.02
 _MAX_GRADIENT_NORM = 10.0
 
 
@@ -27,12 +26,14 @@ class Learner:
         self.model = model.to(device, memory_format=torch.channels_last).train()
         for name, parameter in model.named_parameters():
             parameter.requires_grad_(".dfl." not in name)  # that layer is a constant
+        for module in model.modules():
+            if settings.freeze_norms and isinstance(module, nn.BatchNorm2d):
+                module.eval()
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
         self.steps = 0
         self._settings, self._device, self._teacher = settings, device, teacher
         self._loss = Loss(model, settings)
-        self._weights = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        self._optimizer = Optimizer(model, self._weights, settings)
+        self._optimizer = Optimizer(model, settings.optimizer, settings.lr, settings.weight_decay)
         self._network = nn.parallel.DistributedDataParallel(model) if distributed.is_initialized() else model
         self._averages, self._values = [
             [value for value in each.state_dict().values() if value.is_floating_point()]
@@ -41,8 +42,7 @@ class Learner:
 
     def step(self, batch: Batch, progress: float, attacked: Tensor | None = None) -> dict[str, float]:
         """Learn the batch's labels from its own pixels, or from `attacked` in their place."""
-        warmed = min(1, max(progress / _WARM_UP, 0.01))
-        rate = self._settings.lr * warmed * (1 - (1 - _LAST_RATE) * progress)
+        rate = scheduled(self._settings.lr, progress)
         dtype = fast_dtype(self._device)
         with torch.autocast(self._device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             outputs = self._network((batch.pixels if attacked is None else attacked) / 255)
@@ -53,7 +53,7 @@ class Learner:
             parts = parts | {"teacher_loss": distance.detach()}
         # Processes average their gradients, and the loss is a sum over images.
         (total * (distributed.get_world_size() if distributed.is_initialized() else 1)).backward()
-        if not nn.utils.clip_grad_norm_(self._weights, _MAX_GRADIENT_NORM, foreach=True).isfinite():
+        if not nn.utils.clip_grad_norm_(self._optimizer.weights, _MAX_GRADIENT_NORM, foreach=True).isfinite():
             raise ModelError(f"Training diverged at step {self.steps}. Start again with a lower --lr and --overwrite.")
         self._optimizer.step(rate)
         self.steps += 1

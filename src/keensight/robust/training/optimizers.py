@@ -1,35 +1,34 @@
 """The optimisers, behind one step."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from keensight.detect.checkpoints import Yolo
-from keensight.robust.settings import TrainSettings
+_WARM_UP, _LAST_RATE = 0.05, 0.02
 
 
 class Optimizer:
     """AdamW or SGD. With `muon`, Muon (Jordan et al. 2024) takes the hidden convolutions, and AdamW the rest."""
 
-    def __init__(self, model: Yolo, weights: Sequence[nn.Parameter], settings: TrainSettings) -> None:
-        self._kernels = _hidden_kernels(model) if settings.optimizer == "muon" else []
-        rest = [weight for weight in weights if not any(weight is kernel for kernel in self._kernels)]
+    def __init__(self, model: nn.Module, kind: str, lr: float, weight_decay: float) -> None:
+        self.weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self._kernels = _hidden_kernels(model) if kind == "muon" else []
+        rest = [weight for weight in self.weights if not any(weight is kernel for kernel in self._kernels)]
         groups = [
-            {"params": [weight for weight in rest if weight.ndim > 1], "weight_decay": settings.weight_decay},
+            {"params": [weight for weight in rest if weight.ndim > 1], "weight_decay": weight_decay},
             {"params": [weight for weight in rest if weight.ndim <= 1], "weight_decay": 0},
         ]
         self._parts: dict[str, torch.optim.Optimizer] = {
-            "optimizer": torch.optim.SGD(groups, settings.lr, momentum=0.937, nesterov=True, foreach=True)
-            if settings.optimizer == "sgd"
-            else torch.optim.AdamW(groups, settings.lr, foreach=True)
+            "optimizer": torch.optim.SGD(groups, lr, momentum=0.937, nesterov=True, foreach=True)
+            if kind == "sgd"
+            else torch.optim.AdamW(groups, lr, foreach=True)
         }
         # torch's Muon takes only matrices. These share the kernels' memory.
         self._matrices = [_as_matrix(kernel.detach()) for kernel in self._kernels]
         if self._matrices:
             self._parts["muon"] = torch.optim.Muon(
-                self._matrices, settings.lr, settings.weight_decay, momentum=0.9, adjust_lr_fn="match_rms_adamw"
+                self._matrices, lr, weight_decay, momentum=0.9, adjust_lr_fn="match_rms_adamw"
             )
 
     def step(self, rate: float) -> None:
@@ -49,8 +48,13 @@ class Optimizer:
             part.load_state_dict(state[name])
 
 
-def _hidden_kernels(model: Yolo) -> list[Tensor]:
-    convs = [module.conv for module in model.modules() if hasattr(module, "bn")]
+def scheduled(peak: float, progress: float) -> float:
+    """The learning rate: a short rise, then a straight fall."""
+    return peak * min(1, max(progress / _WARM_UP, 0.01)) * (1 - (1 - _LAST_RATE) * progress)
+
+
+def _hidden_kernels(model: nn.Module) -> list[Tensor]:
+    convs: list[Any] = [module.conv for module in model.modules() if hasattr(module, "bn")]
     return [conv.weight for conv in convs[1:] if conv.groups == 1]
 
 

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +15,7 @@ from torch import distributed
 from tqdm import tqdm
 
 from keensight.detect import checkpoints
+from keensight.detect.checkpoints import Yolo
 from keensight.errors import SettingsError
 from keensight.io.datasets.layouts import open_dataset
 from keensight.robust.classes import ClassMap
@@ -32,9 +33,12 @@ log = logging.getLogger(__name__)
 
 _LOG_EVERY, _INSPECT_EVERY = 10, 100
 
+Enlist = Callable[[TrainSettings, Yolo, torch.device, Adversary | None], Adversary]
+"""Makes an adversary from another package, around the one that attacks pixels."""
+
 
 def train(
-    path: Path, out: Path, settings: TrainSettings, *, overwrite: bool = False, adversary: Adversary | None = None
+    path: Path, out: Path, settings: TrainSettings, *, overwrite: bool = False, enlist: Enlist | None = None
 ) -> RunFolder | None:
     """Train, or resume the unfinished run in `out`. Under torchrun, only the first process gets the folder."""
     if settings.fixed_examples and (settings.adversarial == "none" or settings.scratch):
@@ -55,13 +59,15 @@ def train(
         dataset = prepare(original, class_map, settings, oriented=oriented)
         model = start.fit_classes(model, settings, class_map, dataset.names)
         samples, teacher = dataset.samples, Teacher(model, settings, device) if settings.teacher else None
+        adversary: Adversary | None = None
+        if settings.adversarial != "none" and not settings.fixed_examples:
+            adversary = PixelAdversary(settings, teacher.model if teacher else None)
+        adversary = enlist(settings, model, device, adversary) if enlist else adversary
         with _first_process_first(rank):
             if rank == 0:
                 folder.begin(dataset)
             if settings.fixed_examples:
                 samples = fixed_examples(model, samples, settings, folder.examples, device)
-        if adversary is None and settings.adversarial != "none" and not settings.fixed_examples:
-            adversary = PixelAdversary(settings, teacher.model if teacher else None)
 
         batches = Augmenter(samples, settings, model.imgsz, max(32, int(model.stride.max())))
         start.unfold_batch_norms(model, batches.batch(0, range(16), torch.device("cpu")).pixels / 255)
@@ -89,6 +95,8 @@ def _loop(
     spent, lines = 0.0, []
     if state := folder.load():
         learner.restore(state)
+        if adversary:
+            adversary.restore(state)
         spent, lines = state["seconds"], state["log"]
         log.info("Resuming at step %d.", learner.steps)
     total_steps, rows = settings.epochs * batches.steps_per_epoch, range(rank, settings.batch, world)
@@ -112,8 +120,8 @@ def _loop(
         while progress < 1:
             batch, coming = coming.result(), loader.submit(batches.batch, learner.steps + 1, rows, device)
             generator = seeded(device, settings.seed, learner.steps, rank)
-            attacked = adversary(learner.model, batch, progress, generator) if adversary else None
-            for name, value in learner.step(batch, progress, attacked).items():
+            lesson, attacked = adversary(learner.model, batch, progress, generator) if adversary else (batch, None)
+            for name, value in learner.step(lesson, progress, attacked).items():
                 recent[name].append(value)
             progress = current_progress()
             bar.update(progress - bar.n)
@@ -127,7 +135,10 @@ def _loop(
                 lines.append({"step": learner.steps, "seconds": time.monotonic() - began} | figures)
                 recent.clear()
             if time.monotonic() - saved_at >= settings.checkpoint_seconds or progress == 1:
-                folder.save(learner.state() | {"seconds": time.monotonic() - began}, lines)
+                folder.save(
+                    learner.state() | (adversary.state() if adversary else {}) | {"seconds": time.monotonic() - began},
+                    lines,
+                )
                 saved_at = time.monotonic()
 
 

@@ -1,5 +1,6 @@
 """Distillation: a trained model's answers on clean images, as a second set of labels."""
 
+import copy
 from typing import Any
 
 import torch
@@ -17,7 +18,11 @@ _BOX_GAIN = 1.5  # as Ultralytics weighs its own loss on these bins
 
 class Teacher:
     def __init__(self, student: Yolo, settings: TrainSettings, device: torch.device) -> None:
-        self.model = checkpoints.load(models.locate(settings.teacher))
+        self.model = (
+            copy.deepcopy(student).eval()
+            if settings.teacher == "itself"
+            else checkpoints.load(models.locate(settings.teacher))
+        )
         if _layout(self.model) != _layout(student) or "one2one_cv3" in dict(student.model[-1].named_children()):
             raise SettingsError(
                 f"{settings.teacher} cannot teach this model. Both need the data's classes in one order, and the "

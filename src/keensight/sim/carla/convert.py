@@ -7,11 +7,11 @@ import numpy as np
 
 from keensight.detections import Array
 from keensight.frame import Image
+from keensight.io.pixels import unpacked_depth
 from keensight.sim import labels
 from keensight.sim.topics import POINT, Motion
 from keensight.spatial import Pose
 
-_METRES_A_STEP = np.float32(1000 / (2**24 - 1))
 _MIRROR = np.array([1, -1, 1])
 
 
@@ -35,9 +35,7 @@ def bgra(buffer: Any, width: int, height: int) -> Image:
 
 
 def depth(buffer: Any, width: int, height: int) -> Array:
-    """Metres. Read as one big-endian number, a pixel is B, G, R, A from the top byte down."""
-    steps = (np.frombuffer(buffer, ">u4") >> 8).view(np.int32).reshape(height, width)
-    return np.multiply(steps, _METRES_A_STEP, dtype=np.float32)
+    return unpacked_depth(bgra(buffer, width, height))
 
 
 def lidar(buffer: Any) -> Array:

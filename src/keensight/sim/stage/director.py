@@ -1,10 +1,11 @@
 """A recording plan on the stage."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import cycle
 
 from keensight.errors import SettingsError
-from keensight.sim.plans import FRAME_NS, TARGET, Script, Shot
+from keensight.sim.plans import FRAME_NS, TARGET, Paint, Script, Shot
 from keensight.sim.stage.scenery import Scenery
 from keensight.sim.stage.studio import Studio
 from keensight.sim.topics import Motion, Step
@@ -29,15 +30,16 @@ class StageDirector:
         if not script.flight:
             self._studio.arrange(0, 0, [Pose()])
 
-    def shoot(self, shot: Shot) -> Iterator[Step]:
+    def shoot(self, shot: Shot, paints: Sequence[Paint] = ()) -> Iterator[Step]:
+        """`paints` take the place of the shot's own."""
         script, motions = self._script, {self._script.camera.name: shot.motion}
         if script.flight:
             self._studio.arrange(shot.motion.pose.position[0], shot.seconds, [])
         else:
             motions[TARGET] = Motion(Pose())
         seed = script.settings.seed + shot.number
-        frames = self._studio.read(script.camera.sensors, motions, shot.light, shot.paints, seed)
-        for stamp, readings in zip(shot.stamps, frames, strict=True):
+        frames = self._studio.read(script.camera.sensors, motions, shot.light, paints or shot.paints, seed)
+        for stamp, readings in zip(cycle(shot.stamps), frames):
             yield Step(stamp, motions, readings, places=self._studio.places)
 
     def close(self) -> None:

@@ -10,12 +10,11 @@ import numpy as np
 import pymap3d
 
 from keensight.detections import Array
-from keensight.errors import FrameError, SettingsError
-from keensight.frame import Frame
-from keensight.io import pixels
+from keensight.errors import SettingsError
 from keensight.settings import as_colour
 from keensight.sim import labels
-from keensight.sim.plans import Colour, Light
+from keensight.sim.pattern import PLANES, Pattern
+from keensight.sim.plans import Light, Paint
 from keensight.sim.rig import Sensor
 from keensight.sim.settings import StageSettings, is_colour
 from keensight.sim.stage import cars, shapes, textures, tracer
@@ -36,7 +35,8 @@ class Studio:
     def __init__(self, settings: StageSettings, scenery: Scenery, samples: int) -> None:
         tracer.choose_variant()
         self._settings, self._scenery, self._samples = settings, scenery, settings.samples or samples
-        self._vehicle, self.paint = _vehicle(settings), _paint(settings.paint)
+        self._paint, period = _paint(settings)
+        self._vehicle = _vehicle(settings, period)
         panoramas = textures.read_panoramas(settings.skies)
         self._sky = lru_cache(1)(lambda light: textures.sky(light, panoramas))
         self._tracer = tracer.Tracer([])
@@ -54,7 +54,7 @@ class Studio:
         sensors: Sequence[Sensor],
         motions: Mapping[str, Motion],
         light: Light,
-        paints: Sequence[Colour],
+        paints: Sequence[Paint],
         seed: int,
         *,
         seconds: float = 0.05,
@@ -92,17 +92,20 @@ class Studio:
         return [shared + readings for readings in painted]
 
     def _pictures(
-        self, pose: Pose, lens: Intrinsics, light: Light, paints: Sequence[Colour], seed: int
+        self, pose: Pose, lens: Intrinsics, light: Light, paints: Sequence[Paint], seed: int
     ) -> Iterator[Array]:
-        def under(paint: Array) -> Array:
-            pattern = paint if paint.ndim == 3 else np.full((2, 2, 3), paint, np.float32)
+        paints = [self._paint] if self._paint is not None and len(paints) == 1 else paints
+        # One shape for all, since another would rebuild the scene. Mitsuba's least texture is 2×2.
+        shape = np.max([(2, 2, 3), *(np.shape(paint) for paint in paints if np.ndim(paint) == 3)], axis=0)
+
+        def under(reflectance: Array | float) -> Array:
+            pattern = np.broadcast_to(reflectance, shape).astype(np.float32)
             return self._tracer.radiance(pose, lens, self._sky(light), pattern, self._samples, seed)
 
-        if len(paints) == 1:
-            yield under(linear(paints[0]) if self.paint is None else self.paint)
-            return
-        black, middle, white = (under(np.array(reflectance)) for reflectance in (0, 0.5, 1))
-        yield from (tracer.repainted(black, middle, white, linear(paint)) for paint in paints)
+        flat = sum(np.ndim(paint) == 1 for paint in paints)
+        basis = [under(reflectance) for reflectance in (0, 0.5, 1)] if flat > 3 else None
+        for paint in map(linear, paints):
+            yield tracer.repainted(basis[0], basis[1], basis[2], paint) if basis and paint.ndim == 1 else under(paint)
 
     def _sweep(self, lidar: Sensor, pose: Pose, seconds: float) -> Array:
         """A whole turn at each step. Each beam takes the nearest ray of four depth images, so its point is exact."""
@@ -126,7 +129,7 @@ class Studio:
         return np.ascontiguousarray(cloud, np.float32).view(LIDAR_POINT)[:, 0]
 
 
-def _vehicle(settings: StageSettings) -> list[Part]:
+def _vehicle(settings: StageSettings, period: float) -> list[Part]:
     if settings.vehicle in cars.STYLES:
         parts = cars.car(settings.vehicle)
     elif (path := Path(settings.vehicle).expanduser()).is_file():
@@ -135,23 +138,23 @@ def _vehicle(settings: StageSettings) -> list[Part]:
         parts = load_vehicle(path, settings.body)
     else:
         raise SettingsError(f"'{settings.vehicle}' is neither a mesh file nor one of {', '.join(cars.STYLES)}.")
-    return [_projected(part, settings.pattern_size) if part.finish == "paint" else part for part in parts]
+    return [_projected(part, period) if part.finish == "paint" else part for part in parts]
 
 
 def _projected(part: Part, period: float) -> Part:
-    """Each face takes the pattern along the axis that it faces most: as (y, -z), (x, -z) or (x, -y)."""
+    """Each face takes the pattern along the axis that it faces most."""
     faces = part.faces.copy()
-    axes = np.array([(1, 2), (0, 2), (0, 1)])[np.abs(shapes.face_normals(faces[..., POINT])).argmax(axis=1)]
+    axes = np.array(PLANES)[np.abs(shapes.face_normals(faces[..., POINT])).argmax(axis=1)]
     faces[..., 6:8] = np.take_along_axis(faces[..., POINT], axes[:, None], axis=2) * (1, -1) / period
     return replace(part, faces=faces)
 
 
-def _paint(name: str) -> Array | None:
-    if not name or is_colour(name):
-        return linear(as_colour(name)) if name else None
-    try:
-        image = Frame(pixels.from_file(Path(name).expanduser().read_bytes())).bgr()
-    except (OSError, FrameError):
-        raise SettingsError(f"--paint {name} is neither a colour such as red or #c0392b, nor an image file.") from None
-    repeats = 2 if min(image.shape[:2]) < 2 else 1  # Mitsuba's least texture is 2×2
-    return linear(pixels.shrink(image, 2048)[..., ::-1]).repeat(repeats, axis=0).repeat(repeats, axis=1)
+def _paint(settings: StageSettings) -> tuple[Paint | None, float]:
+    """The paint that the user has asked for, and the metres after which patterns repeat."""
+    if not settings.paint or is_colour(settings.paint):
+        return as_colour(settings.paint) if settings.paint else None, settings.pattern_size
+    path = Path(settings.paint).expanduser()
+    if not path.is_file():
+        raise SettingsError(f"--paint {path} is neither a colour such as red or #c0392b, nor an image file.")
+    pattern = Pattern.read(path, settings.given().get("pattern_size", 0))
+    return pattern.rgb, pattern.metres

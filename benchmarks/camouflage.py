@@ -1,0 +1,76 @@
+"""The camouflage figures: python -m benchmarks.camouflage [dtn] [patterns] [hardening]"""
+
+import json
+import os
+import subprocess
+import time
+
+import yaml
+
+from benchmarks.common import COCO, WORK, recording, run_parts, table
+from keensight.io.files import image_files
+from tests.support.assets import DATA, coco_checkpoint
+from tests.support.programs import KEENSIGHT
+
+OUT = WORK / "camouflage"
+ALONE = ("--transfer", "none", "--other-vehicle", "none")
+
+
+def command(name, *words):
+    """The result folder, and the minutes and gigabytes that the command took."""
+    start = time.perf_counter()
+    child = subprocess.Popen([*KEENSIGHT, *map(str, words), "--out", str(OUT / name), "--overwrite"])
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, words
+    return OUT / name, (time.perf_counter() - start) / 60, usage.ru_maxrss / 1e6
+
+
+def metrics_of(name, *words):
+    return json.loads((command(name, *words)[0] / "metrics.json").read_text())
+
+
+def attacked(name, model, *flags, scoring=()):
+    """Table rows for a fresh pattern against `model`."""
+    bag = recording("repaint", "repaints135", "--frames", 135, "--seed", 1)[0]
+    folder, minutes, gigabytes = command(name, "dta", "optimize", bag, "--model", model, *flags)
+    print(f"{name}: optimised in {minutes:.1f} min and {gigabytes:.1f} GB.", flush=True)
+    for row in metrics_of(f"{name}-score", "dta", "evaluate", folder, *scoring)["rows"]:
+        cells = [
+            "{:.3f} ({:.2f} to {:.2f})".format(row[paint]["ap50"], *row[paint]["ap50_interval"])
+            for paint in ("plain", "random", "optimised")
+        ]
+        rates = (f"{row['optimised'][rate]:.2f}" for rate in ("rate", "any_class_rate"))
+        yield name, row["detector"], row["vehicle"], row["renderer"], *cells, *rates
+
+
+def show(rows):
+    table(["Pattern", "Detector", "Vehicle", "Renderer", "Plain", "Random", "Optimised", "Rate", "Any class"], [*rows])
+
+
+def dtn():
+    folders = DATA / "carla_repaints/train", "--val", DATA / "carla_repaints/val"
+    print(metrics_of("dtn", "dta", "fit", *folders, "--minutes", 10))
+
+
+def patterns():
+    show(attacked("triplanar", coco_checkpoint(), "--method", "triplanar"))
+    show(attacked("dta", coco_checkpoint(), "--method", "dta", scoring=ALONE))
+
+
+def hardening():
+    """After `patterns`. Half of the COCO images are its ordinary data, and the other half are scored."""
+    images, data = image_files(COCO / "images"), OUT / "ordinary.yaml"
+    for split, half in (("train", images[::2]), ("val", images[1::2])):
+        (OUT / f"{split}.txt").write_text("".join(f"{image}\n" for image in half))
+    names = yaml.safe_load((COCO / "data.yaml").read_text())["names"]
+    data.write_text(yaml.safe_dump({"train": "train.txt", "val": "val.txt", "names": names}))
+    folder = command("hardened", "train", data, "--model", coco_checkpoint(), "--camouflage", OUT / "triplanar")[0]
+    scores = metrics_of("ordinary", "eval", data, "--attack", "none", "--model", coco_checkpoint(), folder / "model.pt")
+    print(
+        "Ordinary mAP50:", *(f"{each['clean']['map50']:.3f}" for each in (scores, *scores["other_models"])), flush=True
+    )
+    show(attacked("fresh", folder / "model.pt", scoring=ALONE))
+
+
+if __name__ == "__main__":
+    run_parts(dtn, patterns, hardening)

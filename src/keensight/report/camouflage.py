@@ -1,0 +1,76 @@
+"""A camouflage test's result folder: metrics.json, an orbit animation and a report."""
+
+import io
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import PIL.Image
+
+from keensight.dta.evaluation import Evaluation, Example
+from keensight.dta.trials import PAINTS
+from keensight.frame import Frame
+from keensight.io.files import write_atomically
+from keensight.report.drawing import annotate
+from keensight.report.page import write_page
+from keensight.report.results import METRICS, REPORT
+
+ORBIT = "orbit.webp"
+FILES = (METRICS, ORBIT, REPORT)
+_CURVE_POINTS = 120
+_FRAME_MS = 350
+
+
+def write_camouflage(folder: Path, evaluation: Evaluation, metrics: dict[str, Any]) -> None:
+    write_atomically(folder / METRICS, json.dumps(metrics, indent=1).encode())
+    write_atomically(folder / ORBIT, orbit := _orbit(evaluation.examples))
+    write_page(
+        folder / REPORT,
+        "camouflage.html",
+        metrics=metrics,
+        paints=PAINTS,
+        orbit=orbit,
+        pattern=cv2.imencode(".png", evaluation.pattern.rgb[..., ::-1])[1].tobytes(),
+        polar=_polar,
+        curves=_curves(evaluation.origin.get("log", [])),
+    )
+
+
+def describe(row: dict[str, Any]) -> str:
+    marks = ["predicted"] * (row["renderer"] == "predicted") + ["transfer"] * row["transfer"]
+    figures = ", ".join(f"{paint} {row[paint]['ap50']:.3f}" for paint in PAINTS)
+    return f"AP50 of {row['detector']} on {row['vehicle']}{''.join(f', {mark}' for mark in marks)}: {figures}"
+
+
+def _orbit(examples: list[Example]) -> bytes:
+    """Each ring in turn, nearest first, with the three paints side by side."""
+    frames = []
+    for place, pictures, answers in sorted(
+        examples, key=lambda each: (round(each.place["distance"]), round(each.place["pitch"] / 5), each.place["angle"])
+    ):
+        strip = np.hstack([annotate(Frame(p, order="rgb"), found) for p, found in zip(pictures, answers, strict=True)])
+        caption = "{} m, pitch {}, angle {}".format(*map(round, place.values()))
+        for colour, weight in ((0, 3), (255, 1)):
+            cv2.putText(strip, caption, (6, len(strip) - 8), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (colour,) * 3, weight)
+        frames.append(PIL.Image.fromarray(strip[..., ::-1]))
+    frames, file = [frame.resize(frames[0].size) for frame in frames], io.BytesIO()
+    frames[0].save(file, "WEBP", save_all=True, append_images=frames[1:], duration=_FRAME_MS, quality=70, method=1)
+    return file.getvalue()
+
+
+def _polar(groups: list[dict[str, Any]], measure: str, end: int | None = None) -> list[tuple[float, float]]:
+    """x and y in a unit circle with the nose up: of a measure by angle, or of one end of its interval."""
+    radii = (group[measure] if end is None else group[f"{measure}_interval"][end] for group in groups)
+    turns = (math.radians(group["angle"]) for group in groups)
+    return [(-r * math.sin(turn), -r * math.cos(turn)) for r, turn in zip(radii, turns, strict=True)]
+
+
+def _curves(log: list[dict[str, float]]) -> dict[str, list[tuple[float, float]]]:
+    chunks = [chunk for chunk in np.array_split(np.arange(len(log)), _CURVE_POINTS) if len(chunk)]
+    return {
+        name: [(log[chunk[-1]]["step"], float(np.mean([log[row][name] for row in chunk]))) for chunk in chunks]
+        for name in (("loss", "score") if log else ())
+    }
