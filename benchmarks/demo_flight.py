@@ -1,5 +1,6 @@
-"""Rewrites the demo's flight from a stage bag, as a video with DJI-style subtitles: python -m benchmarks.demo_flight"""
+"""Rewrites the demo's flight from a stage bag, with subtitles and its truth: python -m benchmarks.demo_flight"""
 
+import json
 from datetime import timedelta
 from itertools import islice
 
@@ -8,19 +9,30 @@ import srt
 
 from benchmarks import common
 from keensight import open_source
-from keensight.cli.demo import FLIGHT
 from keensight.geo.locator import Locator
 from keensight.geo.settings import GeoSettings
+from keensight.io import wire
+from keensight.io.sources import DEMO_FLIGHT as FLIGHT
 from keensight.spatial import OPTICAL
 
+KNOWN_FRAME = 22  # for `keensight doctor`
 bag, _ = common.recording("flight", "flight-2", "--seed", 2)
-locator, cues = Locator(GeoSettings()), []
+locator, cues, placed, cars = Locator(GeoSettings()), [], {}, []
 with av.open(FLIGHT, "w") as video:
     stream = video.add_stream("libx264", 5, {"crf": "27", "preset": "slow"}, width=1280, height=720)
     for number, frame in enumerate(islice(open_source(bag), 45)):
         video.mux(stream.encode(av.VideoFrame.from_ndarray(frame.bgr(), "bgr24")))
         view = locator.view(frame)
         place, home = (view.anchor.geodetic(point) for point in (view.pose.position, (0, 0)))
+        for packet in (packet for packet in frame.companions if packet.kind == wire.DETECTIONS):
+            stamp, _, truth = wire.decode_detections(packet.data)
+            cars = (
+                truth.boxes[truth.labels == "car"].tolist() if stamp == frame.stamp and number == KNOWN_FRAME else cars
+            )
+            for track, label, spot in zip(truth.tracks.tolist(), truth.labels, truth.positions, strict=True):
+                entry = placed.setdefault(track, {"label": label, "frames": 0, "places": []})
+                entry["places"] += [view.anchor.geodetic(spot.point).round(7).tolist()] * (entry["frames"] % 10 == 0)
+                entry["frames"] += 1
         roll, pitch, yaw = (view.pose @ OPTICAL.inverse()).degrees
         text = (
             f"[focal_len: {view.lens.matrix[0, 0] * 43.267 / 1600:.2f}] [latitude: {place[0]:.8f}] "
@@ -30,3 +42,6 @@ with av.open(FLIGHT, "w") as video:
         cues.append(srt.Subtitle(number + 1, *(timedelta(seconds=n / 5) for n in (number, number + 1)), text))
     video.mux(stream.encode(None))
 FLIGHT.with_suffix(".srt").write_text(srt.compose(cues))
+FLIGHT.with_suffix(".json").write_text(
+    json.dumps({"known_frame": KNOWN_FRAME, "its_cars": cars, "placed": [*placed.values()]}) + "\n"
+)

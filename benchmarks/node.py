@@ -46,14 +46,14 @@ class Camera:
             stamp = _STAMP.pack(*divmod(next(self.probe.stamps), 10**9))
             message = self.messages[number % len(self.messages)]
             data = b"".join([message[:4], stamp, memoryview(message)[12:]])
-            self._spin_until(start + number / rate)
+            self.spin_until(start + number / rate)
             sent[stamp] = time.perf_counter()
             self.publisher.publish(data)
-            self._spin_until(start + (number + 0.9) / rate)
-        self._spin_until(time.perf_counter() + (1 if count > 1 else 0))
+            self.spin_until(start + (number + 0.9) / rate)
+        self.spin_until(time.perf_counter() + (1 if count > 1 else 0))
         return np.array([1000 * (self.answers.get(stamp, np.nan) - at) for stamp, at in sent.items()])
 
-    def _spin_until(self, moment):
+    def spin_until(self, moment):
         while (left := moment - time.perf_counter()) > 0:
             self.probe.executor.spin_once(timeout_sec=left)
 

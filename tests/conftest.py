@@ -8,8 +8,11 @@ from hypothesis import settings
 from keensight.detect import offline
 from keensight.detect.detector import Detector
 from keensight.detect.export import export
+from keensight.sim.record import record
+from keensight.sim.settings import RecordSettings
 from tests.support import assets
 from tests.support.datasets import street_photos
+from tests.support.hosts import two_hosts
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -93,3 +96,23 @@ def spawn(tmp_path):
         finally:
             child.kill()
             print(child.log.read_text())
+
+
+@pytest.fixture
+def hosts():
+    with two_hosts() as prefixes:
+        yield prefixes
+
+
+@pytest.fixture
+def plain_ros(monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("ROS_", "FAST")) and name != "ROS_DISTRO"]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def repaints(tmp_path_factory):
+    """A small repaint bag from the stage."""
+    path = tmp_path_factory.mktemp("repaints") / "bag é"
+    record("repaint", path, RecordSettings(frames=8, size="192x160", distances=(6, 9), pitches=(8, 20), samples=8))
+    return path

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+MAX_BOXES = 10_000
+"""In one frame."""
+
 
 @dataclass(frozen=True, eq=False)
 class Detections:

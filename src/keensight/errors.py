@@ -1,5 +1,6 @@
 """Errors that users can act on: each message names the cause and the remedy."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -43,6 +44,12 @@ def require_extra(extra: str, purpose: str) -> None:
             f"{purpose} needs the '{extra}' extra. In the Keensight checkout, run: pip install \".[{extra}]\""
             + alternative
         )
+
+
+def explained(error: Exception) -> str:
+    """With the remedy that the system's own message lacks."""
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return f"{error}" + ". The disk is full: free some space, or write elsewhere." * full
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

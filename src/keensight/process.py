@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from types import FrameType
 
-from keensight.errors import KeensightError
+from keensight.errors import KeensightError, explained
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -35,7 +35,7 @@ def run_program(body: Callable[[], int | None], *, stopped_status: int | None = 
         return body() or 0
     except (KeensightError, OSError) as error:
         if not received:
-            print(f"error: {error}", file=sys.stderr)
+            print(f"error: {explained(error)}", file=sys.stderr)
             return 1
     except BaseException:
         # An interrupt that lands in a C extension can come out as any exception.

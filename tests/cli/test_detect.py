@@ -37,8 +37,8 @@ def test_a_bag_gives_four_results_that_agree(flight, coco_onnx, tmp_path):
 def test_the_demo_gives_over_dds_what_detect_gives(flight, coco_onnx, tmp_path, ros_domain):
     pytest.importorskip("tests.support.ros")
     for source in (flight, PHOTOS):
-        for command in ("detect", "demo"):
-            keensight(command, source, "--out", tmp_path / command, "--model", coco_onnx, "--overwrite")
+        for command, *flags in (["detect"], ["demo", "--preset", "detector"]):
+            keensight(command, source, "--out", tmp_path / command, "--model", coco_onnx, "--overwrite", *flags)
         for direct, live in zip(read_results(tmp_path / "detect"), read_results(tmp_path / "demo"), strict=True):
             boxes = [[item.pop("box") for item in line["detections"]] for line in (direct, live)]
             assert direct == live and direct["detections"]

@@ -5,13 +5,13 @@ import pytest
 import torch
 
 from keensight import Detections, Detector, Frame, open_source
-from keensight.cli.demo import FLIGHT
 from keensight.detect import checkpoints, models
 from keensight.detect.export import export
 from keensight.detect.matching import Scorecard
 from keensight.detect.overlap import iou
 from keensight.frame import Packet
 from keensight.io import wire
+from keensight.io.sources import DEMO_FLIGHT
 from keensight.robust.evaluation import Evaluation
 from keensight.robust.settings import EvalSettings
 from tests.support.assets import photo
@@ -31,7 +31,7 @@ def test_each_brings_its_size_threshold_and_purpose(name, caplog):
         detector = Detector(name, warmup=())
     assert (detector.imgsz, len(detector.info.names), detector.info.int8) == (1280, 10, name.endswith("int8"))
     assert "from the air" in caplog.text and detector.conf == (0.2 if "robust" in name else 0.3)
-    found = Detections.join([detector(frame) for _, frame in zip(range(12), open_source(FLIGHT), strict=False)])
+    found = Detections.join([detector(frame) for _, frame in zip(range(12), open_source(DEMO_FLIGHT), strict=False)])
     assert "car" in found.labels and found.scores.min() >= detector.info.conf
 
 

@@ -1,5 +1,3 @@
-import os
-import shutil
 import subprocess
 import sys
 
@@ -7,7 +5,8 @@ import pytest
 
 from keensight.nodes import dds
 from tests.support.assets import ROOT
-from tests.support.programs import KEENSIGHT
+from tests.support.hosts import lose_packets, with_own_shm
+from tests.support.programs import KEENSIGHT, keensight
 
 RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 
@@ -57,36 +56,6 @@ probe.close()
 """
 
 
-@pytest.fixture
-def hosts():
-    """Two network namespaces joined by a cable, and nothing else. Gives the command prefix of each."""
-    pytest.importorskip("tests.support.ros")
-    names = [f"keensight-{os.getpid()}-{side}" for side in "ab"]
-    if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", names[0]], capture_output=True).returncode:
-        pytest.skip("network namespaces need root and iproute2")
-    steps = [f"netns add {names[1]}", f"-n {names[0]} link add eth0 type veth peer name eth0 netns {names[1]}"]
-    for number, name in enumerate(names, 1):
-        steps += [f"-n {name} addr add 10.77.0.{number}/24 dev eth0", f"-n {name} link set lo up"]
-        steps += [f"-n {name} link set eth0 up", f"-n {name} route add 224.0.0.0/4 dev eth0"]
-    try:
-        for step in steps:
-            subprocess.run(["ip", *step.split()], check=True)
-        yield [["ip", "netns", "exec", name] for name in names]
-    finally:
-        for name in names:
-            subprocess.run(["ip", "netns", "delete", name], check=False)
-
-
-def with_own_shm(size):
-    return ["unshare", "-m", "sh", "-c", f'mount -t tmpfs -o size={size} shm /dev/shm && exec "$@"', "sh"]
-
-
-@pytest.fixture
-def plain_ros(monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("ROS_", "FAST")) and name != "ROS_DISTRO"]:
-        monkeypatch.delenv(name)
-
-
 def look(prefix, seconds):
     command = [*prefix, sys.executable, "-c", CAMERA, str(seconds)]
     return subprocess.check_output(command, cwd=ROOT, text=True, timeout=90).strip()
@@ -103,6 +72,17 @@ def test_by_default_a_local_camera_is_heard_and_another_host_sees_nothing(plain_
 def test_the_network_flag_reaches_another_host(plain_ros, hosts, spawn, coco_onnx):
     spawn(*hosts[0], *KEENSIGHT, "run", "detector", "--model", coco_onnx, "--network")
     assert look([*hosts[1], *with_own_shm("1g")], 30) == "answered"
+
+
+def test_detections_keep_coming_over_a_link_that_loses_5_per_cent(plain_ros, hosts, spawn, monkeypatch):
+    for host in hosts:
+        lose_packets(host, 5)
+    spawn(*hosts[0], *KEENSIGHT, "run", "detector", "--imgsz", 320, "--network")
+    monkeypatch.setenv(dds.PROFILE_VARIABLE, keensight("dds", "--radio").stdout.strip())
+    camera = [*hosts[1], *with_own_shm("1g"), sys.executable, "-m", "tests.support.radio", "1920", "15", "reliable"]
+    counts = list(map(int, subprocess.check_output(camera, cwd=ROOT, timeout=120).split()))
+    assert sum(counts) > 75 and all(sum(counts[second : second + 3]) for second in range(3, 13)), counts
+    assert "counter packets 0" not in subprocess.check_output([*hosts[0], "nft", "list", "ruleset"], text=True)
 
 
 def test_dockers_small_shared_memory_still_works(plain_ros, hosts, spawn, coco_onnx, tmp_path):

@@ -10,7 +10,7 @@ from ament_index_python import get_package_share_directory  # noqa: E402
 from launch.actions import IncludeLaunchDescription  # noqa: E402
 
 from keensight.io import wire  # noqa: E402
-from launch import LaunchDescription  # noqa: E402
+from launch import LaunchDescription, LaunchService  # noqa: E402
 from tests.support.assets import PHOTOS, photo  # noqa: E402
 from tests.support.flights import Forest  # noqa: E402
 
@@ -67,3 +67,13 @@ def test_the_sar_launch_file_finds_a_person(probe):
 def test_the_carla_launch_file_feeds_the_detector(probe):
     probe.listen(topic := "/carla/ego_vehicle/rgb_front/detections")
     assert "car" in wire.decode_detections(probe.until(lambda: probe.heard[topic], timeout=120)[0])[2].labels
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_the_dta_launch_file_ends_with_its_nodes_status(exists, ros_domain, coco_onnx, request, tmp_path):
+    pytest.importorskip("torch")
+    source = request.getfixturevalue("repaints") if exists else tmp_path / "missing"
+    service = LaunchService(noninteractive=True)
+    arguments = {"source": source, "out": tmp_path, "model": coco_onnx, "iterations": 2}
+    service.include_launch_description(LaunchDescription(description("dta", **arguments).entities[:1]))
+    assert (service.run() == 0) == exists == (tmp_path / "pattern.png").exists()

@@ -1,14 +1,19 @@
 import json
 import signal
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from keensight import Frame
 from keensight.geo.journal import read_journal
+from keensight.geo.view import Anchor
 from keensight.io import messages, wire
+from keensight.io.bags.bag import Bag
+from keensight.io.sources import DEMO_FLIGHT
+from keensight.io.writers import VideoWriter
 from keensight.spatial import OPTICAL, Pose
-from tests.support import flights
+from tests.support import browser, flights
 from tests.support.programs import KEENSIGHT, keensight, read_results
 from tests.support.ros import BEST_EFFORT, figures
 from tests.support.simulation import RIG
@@ -93,7 +98,27 @@ def test_the_demo_needs_no_model_hub_and_finds_who_is_there(ros_domain, tmp_path
     [folder] = tmp_path.glob("runs/*")
     assert done.stdout.strip().endswith(str(folder / "report.html"))
     detections = [each for line in read_results(folder) for each in line["detections"]]
-    assert {"car", "person"} <= {each["label"] for each in detections} and all(
-        "position" in each for each in detections
-    )
-    assert sum(each["score"] > 0.65 for each in read_journal(folder / "sightings.jsonl").sightings) >= 3
+    assert all("position" in each for each in detections)
+    sightings = read_journal(folder / "sightings.jsonl").sightings
+    placed = [each for each in json.loads(DEMO_FLIGHT.with_suffix(".json").read_text())["placed"] if each["frames"] > 9]
+
+    def is_found(thing, hits):
+        origin = Anchor(*thing["places"][0])
+        spots = origin.local(*np.array([(hit["position"]["latitude"], hit["position"]["longitude"]) for hit in hits]).T)
+        return np.linalg.norm(spots[:, None] - origin.local(*np.transpose(thing["places"])), axis=2).min() < 2.5
+
+    cars = [is_found(t, [d for d in detections if d["label"] in ("car", "van")]) for t in placed if t["label"] == "car"]
+    people = [is_found(thing, sightings) for thing in placed if thing["label"] == "person"]
+    assert len(cars) == 2 and all(cars) and len(people) == 11 and sum(people) >= 10
+    page = browser.inspect(folder / "report.html")
+    assert page["video_widths"] == [1280] and {"map", f"pin-{sightings[0]['id']}"} <= set(page["ids"])
+
+
+def test_the_demo_runs_both_nodes_on_the_users_own_video(ros_domain, tmp_path):
+    forest, path = flights.Forest((640, 360), 0), tmp_path / "mon vol é.MP4"
+    with closing(VideoWriter(path)) as video:
+        for number in range(4):
+            video.write(forest.view(0, [(300, 200, (35, 35, 190))]), number * 10**8)
+    keensight("demo", path, "--out", tmp_path / "out")
+    assert len(read_results(tmp_path / "out")) == 4 and read_journal(tmp_path / "out/sightings.jsonl").sightings
+    assert {"/detections", "/sar/detections"} <= Bag(tmp_path / "out/bag", print).topics.keys()

@@ -1,10 +1,17 @@
 """docs/settings.md, from the declarations. To rewrite it: python -m tests.support.manual"""
 
 from keensight.detect.settings import ExportSettings
+from keensight.dta.settings import BagSettings, DetectorChoice, EvaluateSettings, FitSettings, LoopSettings
 from keensight.geo.settings import GeoSettings
-from keensight.nodes.settings import CameraNodeSettings, DetectorNodeSettings, ReplaySettings, SarNodeSettings
+from keensight.nodes.settings import (
+    CameraNodeSettings,
+    DetectorNodeSettings,
+    DtaNodeSettings,
+    ReplaySettings,
+    SarNodeSettings,
+)
 from keensight.report.results import OutputSettings
-from keensight.robust.settings import EvalSettings, TrainSettings
+from keensight.robust.settings import ComputeSettings, EvalSettings, TrainSettings
 from keensight.sim.settings import RecordSettings, SimulatorSettings, StageSettings
 from tests.support.assets import ROOT
 
@@ -37,6 +44,13 @@ _SECTIONS = {
     "Results": (OutputSettings, "For `detect` and `demo`."),
     "Evaluation": (EvalSettings, "For `eval`."),
     "Training": (TrainSettings, "For `train`."),
+    "Torch": (ComputeSettings, "For `eval`, `train` and `dta`."),
+    "Camouflage: the bag": (BagSettings, "For `dta fit`, `optimize` and `evaluate`, and the dta node."),
+    "Camouflage: the detector": (DetectorChoice, "For `dta optimize` and `evaluate`, and the dta node."),
+    "Camouflage: fitting": (FitSettings, "For `dta fit`."),
+    "Camouflage: optimising": (DtaNodeSettings, "For `dta optimize` and the dta node. `source` is the node's BAG."),
+    "Camouflage: scoring": (EvaluateSettings, "For `dta evaluate`. What is not given is as in the optimisation."),
+    "Camouflage: the loop": (LoopSettings, "For `dta loop`."),
 }
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 

@@ -19,6 +19,7 @@ COMMANDS = {
     "train": "Train a model on a labelled data set, or harden it against an attack.",
     "sim": "Record a bag with ground truth, on the path-traced stage or in CARLA.",
     "dta": "Test a detector against camouflage: fit a DTN, optimise a pattern, score it, or all of that.",
+    "doctor": "Say what is installed, what will be slow or silent, and the remedy.",
     "dds": "Print the path of the Fast DDS profile for large images, to give to a camera node.",
 }
 _ENDED_BY_SIGNAL = ("demo", "run")

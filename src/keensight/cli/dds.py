@@ -7,7 +7,8 @@ from keensight.nodes import dds
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--network", action="store_true", help="A profile that also reaches other machines.")
+    parser.add_argument("--radio", action="store_true", help="The same, for compressed images over a lossy link.")
 
 
 def run(options: argparse.Namespace) -> None:
-    print(dds.profile(network=options.network))
+    print(dds.profile(network=options.network or options.radio, radio=options.radio))

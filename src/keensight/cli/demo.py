@@ -6,10 +6,9 @@ from pathlib import Path
 
 from keensight.cli import run as run_command
 from keensight.cli.flags import add_flags
+from keensight.io.sources import DEMO_FLIGHT
 from keensight.nodes.settings import ReplaySettings
 from keensight.report.results import OutputSettings
-
-FLIGHT = Path(__file__).parents[1] / "demo" / "flight.mp4"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--preset",
         dest="config",
+        default="uav",
         metavar="PRESET|FILE.yaml",
-        help="The nodes. Default: uav, or detector with a SOURCE.",
+        help="The nodes. Default: uav.",
     )
     run_command.add_node_arguments(parser, ["detector", "sar"])
     add_flags(parser, ReplaySettings, "replay", skip=["source", "topic", "loop"])
@@ -27,7 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    options.config = options.config or ("detector" if options.source else "uav")
-    options.source = options.source or str(FLIGHT)
+    options.source = options.source or str(DEMO_FLIGHT)
     options.out = options.out or Path("runs", time.strftime("demo-%Y%m%d-%H%M%S"))
     run_command.run(options)

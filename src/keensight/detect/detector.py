@@ -46,6 +46,7 @@ class Detector:
                     raise
                 log.warning("Passing over %s: %s", name, error)
         self.imgsz, self.letterbox = self._network.imgsz, self._network.letterbox
+        self.runtime = backend.description
         self.description = (
             f"{path.name} ({len(self.info.names)} classes, {'int8' if self.info.int8 else 'float'}, "
             f"{self.imgsz} px) with {backend.description}"

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from keensight.detections import MAX_BOXES
 from keensight.geo.settings import GeoSettings
 from keensight.settings import LIVE, Settings, split_commas
 
@@ -27,7 +28,7 @@ class DetectorSettings(Settings):
         0.7, ge=0, le=1, description="Overlap above which the weaker of two boxes is dropped.", json_schema_extra=LIVE
     )
     classes: Names = Field((), description="Class names to report. Empty means all.", json_schema_extra=LIVE)
-    max_detections: int = Field(300, ge=1, le=10_000, description="Most boxes in a frame.", json_schema_extra=LIVE)
+    max_detections: int = Field(300, ge=1, le=MAX_BOXES, description="Most boxes in a frame.", json_schema_extra=LIVE)
     tile: int = Field(
         0,
         ge=0,

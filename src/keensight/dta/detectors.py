@@ -12,7 +12,7 @@ import torch
 from keensight.detect import offline
 from keensight.detect.detector import Detector
 from keensight.detect.overlap import suppress
-from keensight.detections import Detections
+from keensight.detections import MAX_BOXES, Detections
 from keensight.dta.search import vehicle_classes
 from keensight.dta.settings import DETR
 from keensight.errors import ModelError, require_extra
@@ -36,7 +36,7 @@ class VehicleFinder:
         if model == DETR or Path(model).expanduser().is_dir():
             self._detect = _Transformer(_DETR_REPOSITORY if model == DETR else str(Path(model).expanduser()), device)
         else:
-            self._detect = Detector(model, imgsz=imgsz, conf=MAP_CONF, max_detections=10_000, warmup=())
+            self._detect = Detector(model, imgsz=imgsz, conf=MAP_CONF, max_detections=MAX_BOXES, warmup=())
 
     def __call__(self, rgb: Image, label: str) -> Detections:
         classes = vehicle_classes(self._detect.labels, self._wanted, label)

@@ -114,7 +114,7 @@ class Terrain:
         """Hold the terrain around the camera, and give what to add to map points to look them up in it."""
         latitude, longitude = anchor.geodetic(camera)
         if not self._centre or not np.hypot(*self._centre.local(latitude, longitude)) < _REACH / 5:
-            self._centre = Anchor(latitude, longitude, np.zeros(3))
+            self._centre = Anchor(latitude, longitude)
             corners = np.array([(-1.2, -1.2), (1.2, -1.2), (-1.2, 1.2), (1.2, 1.2)]) * _REACH
             cells = self._cells(self._centre.geodetic(corners))
             limits = self._raster.width, self._raster.height

@@ -2,15 +2,18 @@
 
 import base64
 import json
-import os
+import time
+from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-from keensight.errors import SourceError
+from keensight.errors import KeensightError, SourceError, explained
+from keensight.io.files import LineFile
 
 FORMAT_VERSION = 1
 JOURNAL = "sightings.jsonl"
+_MOST_WAITING, _RETRY_S = 10_000, 2.0
 
 
 @dataclass
@@ -28,21 +31,38 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._file: TextIO | None = None
+        self.error: OSError | None = None
+        """Why lines are waiting. A search goes on without its disk, and catches up when there is room."""
+        self._file: LineFile | None = None
+        self._waiting: deque[dict[str, Any]] = deque(maxlen=_MOST_WAITING)
+        self._tried_at = -_RETRY_S
 
     def write(self, lines: list[dict[str, Any]]) -> None:
-        if self._file is None:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = self.path.open("a", encoding="utf-8")
-            self._file.write("\n" * bool(self._file.tell()))  # a power cut may have left half a line
-        if lines:
-            self._file.writelines(json.dumps({"format_version": FORMAT_VERSION} | line) + "\n" for line in lines)
-            self._file.flush()
-            os.fsync(self._file.fileno())
+        self._waiting.extend({"format_version": FORMAT_VERSION} | line for line in lines)
+        if not self.error or time.monotonic() - self._tried_at >= _RETRY_S:
+            self._flush()
 
     def close(self) -> None:
+        if self._waiting:
+            self._flush()
         if self._file:
             self._file.close()
+        if self.error:
+            raise KeensightError(f"{len(self._waiting)} lines of sightings were not saved: {explained(self.error)}")
+
+    def _flush(self) -> None:
+        self._tried_at = time.monotonic()
+        try:
+            if self._file is None:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self._file = LineFile(self.path, "ab")
+            if self._waiting:
+                self._file.add(self._waiting, durably=True)
+        except OSError as error:
+            self.error = error
+        else:
+            self.error = None
+            self._waiting.clear()
 
 
 def read_journal(path: Path) -> Record:

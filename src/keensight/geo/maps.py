@@ -43,7 +43,7 @@ def searched_area(record: Record) -> list[list[Array]]:
 
     if not record.views:
         return []
-    origin = Anchor(*record.views[0]["camera"], np.zeros(3))  # type: ignore[call-arg]
+    origin = Anchor(*record.views[0]["camera"])
     seen = [shapely.Polygon(origin.local(*np.transpose(view["outline"]))).buffer(0) for view in record.views]
     parts = [
         shapely.geometry.polygon.orient(p) for p in shapely.get_parts(shapely.union_all(seen).simplify(0.3)) if p.area
@@ -57,7 +57,7 @@ def ellipse_outline(row: dict[str, Any]) -> Array:
     points = (row["major"] * np.cos(around) + 1j * row["minor"] * np.sin(around)) * np.exp(
         1j * np.radians(90 - row["bearing"])
     )
-    return Anchor(row["latitude"], row["longitude"], np.zeros(3)).geodetic(np.c_[points.real, points.imag]).round(7)
+    return Anchor(row["latitude"], row["longitude"]).geodetic(np.c_[points.real, points.imag]).round(7)
 
 
 def _geojson(rows: list[dict[str, Any]], track: list[list[float]], area: list[list[Array]]) -> bytes:

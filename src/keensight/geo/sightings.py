@@ -2,7 +2,9 @@
 
 import base64
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from keensight.io.pixels import to_jpeg
 from keensight.spatial import Position
 
 _SAME_SPOT, _WALK, _LONGEST_WALK = 1.5, 1.5, 4.0  # metres, metres a second, metres
+_CELL, _FURTHEST = 16.0, 300.0  # metres
 _DRIFT_S = 20.0  # after which two positions' errors are independent
 _REWRITE_S = 1.0
 _BEST_HITS = 3
@@ -57,7 +60,10 @@ class Sightings:
 
     def __init__(self, path: Path) -> None:
         self.journal = Journal(path)
-        self._known: list[Sighting] = []
+        self._floating: list[Sighting] = []
+        """Those with no position, which are followed in pixels."""
+        self._cells: dict[tuple[int, int], list[Sighting]] = defaultdict(list)
+        """The others by their place, so that a frame costs no more late in a flight."""
         self._origin: Anchor | None = None
         self._viewed: dict[object, Array] = {}
         earlier = read_journal(path).sightings if path.exists() else []
@@ -68,7 +74,7 @@ class Sightings:
             stamps = each["first_stamp"], each["stamp"]
             known = Sighting(each["id"], *stamps, each["source"], each["hits"], scores, position, self._local(position))
             known.written = known.hits, 0
-            self._known.append(known)
+            self._home(known).append(known)
 
     def add(self, found: Detections, frame: Frame, camera: object, step: Array | None, width: float) -> list[Sighting]:
         """The sightings that are new or have news. `step` and `width` merge hits that have no position, in pixels."""
@@ -80,7 +86,9 @@ class Sightings:
         for row, sighting in enumerate(self._partners(spots, places, frame, camera, width)):
             if sighting is None:
                 self._last_id += 1
-                self._known.append(sighting := Sighting(self._last_id, frame.stamp))
+                sighting = Sighting(self._last_id, frame.stamp)
+            else:
+                self._home(sighting).remove(sighting)
             score = float(found.scores[row])
             clearer = score > 1.02 * max(sighting.scores, default=0)
             if self._is_better(sighting, places[row], spots[row]):
@@ -88,6 +96,7 @@ class Sightings:
             sighting.scores = sorted([*sighting.scores, score], reverse=True)[:_BEST_HITS]
             sighting.hits, sighting.spot, sighting.camera = sighting.hits + 1, spots[row], camera
             sighting.stamp, sighting.time = frame.stamp, now
+            self._home(sighting).append(sighting)
             if clearer or abs(now - sighting.written[1]) >= _REWRITE_S * 1e9:
                 sighting.source = frame.source if clearer else sighting.source
                 crop = {"crop": _crop(frame, found.boxes[row], width)} if clearer else {}
@@ -98,30 +107,45 @@ class Sightings:
 
     def add_view(self, camera: object, place: Array, outline: Array) -> None:
         """Where the camera was and what it saw, whenever that has moved on by a tenth."""
-        corners = Anchor(outline[0, 0], outline[0, 1], np.zeros(3))
+        corners = Anchor(outline[0, 0], outline[0, 1])
         before, now = self._viewed.get(camera), corners.local(*outline.T)
         if before is None or np.abs(corners.local(*before.T) - now).max() > 0.1 * np.ptp(now, axis=0).min():
             self._viewed[camera] = outline
             self.journal.write([{"camera": place.round(7).tolist(), "outline": outline.round(7).tolist()}])
 
     def close(self) -> None:
-        if lines := [_line(each) for each in self._known if each.written[0] != each.hits]:
+        known = chain(self._floating, *self._cells.values())
+        if lines := [_line(each) for each in known if each.written[0] != each.hits]:
             self.journal.write(lines)
         self.journal.close()
 
+    def _home(self, sighting: Sighting) -> list[Sighting]:
+        x, y = sighting.spot // _CELL
+        return self._cells[int(x), int(y)] if isinstance(sighting.position, Position) else self._floating
+
+    def _around(self, spots: list[Array], places: list[Any]) -> list[Sighting]:
+        """All that those hits could belong to."""
+        cells: set[tuple[int, int]] = set()
+        for spot, place in zip(spots, places, strict=True):
+            if isinstance(place, Position):
+                reach = min(_SAME_SPOT + _LONGEST_WALK + place.ellipse[1], _FURTHEST)
+                low, high = ((spot + side * reach) // _CELL for side in (-1, 1))
+                cells.update(product(*(range(int(a), int(b) + 1) for a, b in zip(low, high, strict=True))))
+        return [*self._floating, *(each for cell in sorted(cells) for each in self._cells.get(cell, ()))]
+
     def _local(self, position: Position) -> Array:
-        self._origin = self._origin or Anchor(position.latitude, position.longitude, np.zeros(3))
+        self._origin = self._origin or Anchor(position.latitude, position.longitude)
         return self._origin.local(position.latitude, position.longitude)
 
     def _carry(self, camera: object, step: Array | None, now: int) -> list[dict[str, Any]]:
         """Move the sightings in pixels with their picture. Those that cannot be followed get their last line."""
         lost = set()
-        for each in (each for each in self._known if each.camera is camera and isinstance(each.position, str)):
+        for each in (each for each in self._floating if each.camera is camera):
             if step is None or abs(now - each.time) > _DRIFT_S * 1e9:
                 lost.add(each)
             else:
                 each.spot = cv2.perspectiveTransform(each.spot.reshape(1, 1, 2).astype(float), step).ravel()
-        self._known = [each for each in self._known if each not in lost] if lost else self._known
+        self._floating = [each for each in self._floating if each not in lost]
         return [_line(each) for each in sorted(lost, key=lambda each: each.id) if each.written[0] != each.hits]
 
     def _partners(
@@ -129,12 +153,12 @@ class Sightings:
     ) -> list[Sighting | None]:
         """Nearest pairs first. Two hits in one frame are two people."""
         partners: list[Sighting | None] = [None] * len(spots)
-        if not spots or not self._known:
+        if not spots or not (near := self._around(spots, places)):
             return partners
-        known = np.array([each.spot for each in self._known])
-        seconds = np.array([abs(frame.exposed_at - each.time) / 1e9 for each in self._known])
-        grounded = np.array([isinstance(each.position, Position) for each in self._known])
-        own = np.array([each.camera is camera for each in self._known])
+        known = np.array([each.spot for each in near])
+        seconds = np.array([abs(frame.exposed_at - each.time) / 1e9 for each in near])
+        grounded = np.array([isinstance(each.position, Position) for each in near])
+        own = np.array([each.camera is camera for each in near])
         gates = _SAME_SPOT + np.minimum(_WALK * seconds, _LONGEST_WALK)
         drift = np.where(own & frame.sequential, np.minimum(seconds / _DRIFT_S, 1), 1)
         pairs = []
@@ -144,8 +168,8 @@ class Sightings:
             fitting = (gaps < reach) & (grounded if located else ~grounded & own)
             pairs += [(gaps[column] / gates[column], row, column) for column in np.flatnonzero(fitting)]
         for _, row, column in sorted(pairs):
-            if partners[row] is None and self._known[column] not in partners:
-                partners[row] = self._known[column]
+            if partners[row] is None and near[column] not in partners:
+                partners[row] = near[column]
         return partners
 
     def _is_better(self, sighting: Sighting, place: Position | str, spot: Array) -> bool:

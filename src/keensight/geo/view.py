@@ -26,7 +26,7 @@ class Anchor(NamedTuple):
 
     latitude: float
     longitude: float
-    point: Array
+    point: Array = np.zeros(3)
 
     def geodetic(self, points: ArrayLike) -> Array:
         """Latitude and longitude of x, y."""
@@ -181,7 +181,7 @@ class Viewfinder:
 
     def _place(self, fix: Fix) -> tuple[Anchor, Array | None, Array]:
         """An anchor at the fix, the take-off point and the fix's own x, y, in a map that starts at the first fix."""
-        origin = self._origin = self._origin or Anchor(fix.place[0], fix.place[1], np.zeros(3))
+        origin = self._origin = self._origin or Anchor(fix.place[0], fix.place[1])
         home, place = self._telemetry.home, origin.local(*fix.place[:2])
         return Anchor(fix.place[0], fix.place[1], place), origin.local(*home.place[:2]) if home else None, place
 

@@ -1,19 +1,21 @@
 """Finding the user's files, and writing ours so that a crash or a second run loses nothing."""
 
+import json
 import os
 import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
 from keensight.errors import KeensightError, SettingsError, suggestion
 
-MAX_YAML_BYTES = 1 << 20
+MAX_YAML_BYTES, MAX_YAML_VALUES = 1 << 20, 200_000
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 
 
@@ -34,6 +36,30 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, data: bytes) -> None:
     with atomic(path) as scratch:
         scratch.write_bytes(data)
+
+
+class LineFile:
+    """JSON lines that are only ever added. A full disk leaves no half of one."""
+
+    def __init__(self, path: Path, mode: Literal["xb", "ab"]) -> None:
+        self._file = path.open(mode, buffering=0)
+        self._gap = b"\n" * bool(self._file.tell())  # a power cut may have left half a line
+
+    def add(self, lines: Iterable[object], *, durably: bool = False) -> None:
+        data, end = self._gap + "".join(json.dumps(line) + "\n" for line in lines).encode(), self._file.tell()
+        try:
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            self._file.truncate(end)
+            self._file.seek(end)
+            raise OSError(error.errno, error.strerror, str(self._file.name)) from None
+        self._gap = b""
+        if durably:
+            os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()
 
 
 def refuse_existing(paths: Iterable[Path], *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
@@ -86,6 +112,22 @@ def read_yaml(path: Path) -> Any:
         raise SettingsError(f"{path} is larger than {MAX_YAML_BYTES >> 20} MiB, so it is not a settings file.")
     try:
         with path.open("rb") as file:
-            return yaml.safe_load(file)
-    except yaml.YAMLError as error:
+            loader = yaml.SafeLoader(file)
+            root = loader.get_single_node()
+        if next(islice(_values(root), MAX_YAML_VALUES, None), None):
+            raise SettingsError(f"{path} expands to over {MAX_YAML_VALUES:,} values. Use fewer aliases.")
+        return root and loader.construct_document(root)
+    except (yaml.YAMLError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid YAML. Save it as UTF-8 and mend this: {error}") from None
+
+
+def _values(root: yaml.Node | None) -> Iterator[yaml.Node]:
+    """With every alias written out."""
+    waiting: list[Iterator[yaml.Node | None]] = [iter([root])]
+    while waiting:
+        if (node := next(waiting[-1], None)) is None:
+            waiting.pop()
+            continue
+        yield node
+        if isinstance(node, yaml.CollectionNode):
+            waiting.append(chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else iter(node.value))

@@ -25,7 +25,7 @@ QUATERNION = "geometry_msgs/msg/QuaternionStamped"
 TF = "tf2_msgs/msg/TFMessage"
 
 MAP = "map"
-_FIELD_TYPES = {"float32": 7, "uint32": 6}
+_FIELD_TYPES = {"float32": 7}
 _COVARIANCE_KNOWN = 3
 
 

@@ -14,7 +14,7 @@ import av
 import numpy as np
 
 from keensight.errors import FrameError, SourceError
-from keensight.frame import Frame, Image, Packet
+from keensight.frame import Frame, Image, Packet, check_size
 from keensight.io import companions, dji, pixels, wire
 from keensight.io.bags.bag import Bag, storage_files
 from keensight.io.bags.storage import Message
@@ -22,6 +22,7 @@ from keensight.io.files import IMAGE_SUFFIXES, image_files, readable
 
 log = logging.getLogger(__name__)
 
+DEMO_FLIGHT = Path(__file__).parents[1] / "demo" / "flight.mp4"
 PHOTO_INTERVAL_NS = 500_000_000
 _MAX_WARNINGS = 20
 _LOOK_AHEAD_NS, _LOOK_AHEAD_FRAMES = 300_000_000, 10
@@ -111,7 +112,9 @@ class VideoSource(Source):
         self._open = lambda: av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
         try:
             with self._open() as container:
-                self.length = container.streams.video[0].frames or None
+                stream = container.streams.video[0]
+                self.length = stream.frames or None
+                check_size(stream.width or 1, stream.height or 1)
         except (av.FFmpegError, IndexError):
             raise SourceError(
                 f"{path} is not a readable video, image or bag. Check that it was copied whole."

@@ -11,16 +11,19 @@ import numpy as np
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from keensight.detections import Detections
+from keensight.detections import MAX_BOXES, Detections
 from keensight.errors import FrameError
 from keensight.frame import Frame, Image
 from keensight.io import pixels
+from keensight.io.bags.storage import MAX_RECORD_BYTES
 from keensight.spatial import Position
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE)
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
+MAX_OTHER_BYTES = 8 << 20
+"""Of a message that is not an image."""
 VEHICLE_CONTROL = "carla_msgs/msg/CarlaEgoVehicleControl"
 
 # The fields of vision_msgs 4, which Humble and every later distribution ship.
@@ -130,6 +133,8 @@ def encode_detections(found: Detections, frame: Frame, world_frame: str = "map")
 def decode_detections(data: bytes) -> tuple[int, str, Detections]:
     """The stamp, frame id and content of a Detection2DArray."""
     message = decode(data, DETECTIONS)
+    if len(message.detections) > MAX_BOXES:
+        raise FrameError(f"The message has over {MAX_BOXES:,} boxes. Publish fewer for each frame.")
     items = [item for item in message.detections if item.results]
     hypotheses = [item.results[0].hypothesis for item in items]
     rows = [
@@ -158,6 +163,8 @@ def serialize(kind: str, *fields: Any) -> bytes:
 
 
 def decode(data: bytes, kind: str, *, ros1: bool = False) -> Any:
+    if len(data) > (limit := MAX_RECORD_BYTES if kind in IMAGE_TYPES else MAX_OTHER_BYTES):
+        raise FrameError(f"The {kind} message is over the limit of {limit >> 20} MiB. Publish smaller ones.")
     with _valid(kind):
         return _ros1_typestore().deserialize_ros1(data, kind) if ros1 else typestore().deserialize_cdr(data, kind)
 

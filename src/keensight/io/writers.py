@@ -1,6 +1,5 @@
 """Result files. Each is written as frames arrive, and what was written opens after a crash."""
 
-import json
 from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
@@ -14,12 +13,13 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from keensight.detections import Detections
 from keensight.frame import Frame, Image, Packet
 from keensight.io import wire
+from keensight.io.files import LineFile
 from keensight.spatial import Position
 
 
 class JsonlWriter:
     def __init__(self, path: Path) -> None:
-        self._file = path.open("x", encoding="utf-8", buffering=1)
+        self._file = LineFile(path, "xb")
 
     def write(self, frame: Frame, found: Detections) -> None:
         boxes, scores = found.boxes.astype(float).round(2).tolist(), found.scores.astype(float).round(4).tolist()
@@ -34,7 +34,7 @@ class JsonlWriter:
                 item |= {"position": place.as_json()} if isinstance(place, Position) else {"no_position": place}
             items.append(item)
         line = {"source": frame.source, "stamp": frame.stamp, "frame_id": frame.frame_id, "detections": items}
-        self._file.write(json.dumps(line) + "\n")
+        self._file.add([line])
 
     def close(self) -> None:
         self._file.close()

@@ -18,9 +18,22 @@ LARGE_FRAME_REMEDY = (
     "Make the camera's publisher reliable, publish compressed images, or start the camera on this machine after: "
     f"export {PROFILE_VARIABLE}=$(keensight dds)"
 )
+RADIO_REMEDY = f"Over a lossy link, start the camera after: export {PROFILE_VARIABLE}=$(keensight dds --radio)"
 _RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 _SEGMENT_BYTES = 96 << 20  # two 4K frames with alpha, and room to spare
+ENOUGH_SHARED_MEMORY = 3 * _SEGMENT_BYTES
+SMALL_SHARED_MEMORY = "/dev/shm has only %d MB free, so large frames will be slow. In Docker: --shm-size 1g"
 _PEERS = 64
+# A datagram of 64 kB is 45 packets, and one lost packet loses it all. The kernel's buffer then fills with the rest.
+_ONE_PACKET_EACH = (
+    "<propertiesPolicy><properties><property><name>fastdds.max_message_size</name><value>1400</value></property>"
+    "</properties></propertiesPolicy>"
+)
+# By default a writer asks what was lost only every three seconds.
+_REPAIRS = (
+    '<data_writer profile_name="repairs" is_default_profile="true"><times><heartbeatPeriod><sec>0</sec>'
+    "<nanosec>%d000000</nanosec></heartbeatPeriod></times></data_writer>"
+)
 
 
 def wants_network(environment: Mapping[str, str]) -> bool:
@@ -58,15 +71,16 @@ def variables(environment: Mapping[str, str], *, network: bool) -> dict[str, str
     return changes | {_RANGE: "SYSTEM_DEFAULT" if profiled else "LOCALHOST"}
 
 
-def profile(*, network: bool, domain: str = "") -> Path:
+def profile(*, network: bool, domain: str = "", radio: bool = False) -> Path:
     """A Fast DDS profile that fits this machine's shared memory. It serves any domain unless one is given."""
     segment = _SEGMENT_BYTES
-    if (free := shutil.disk_usage("/dev/shm").free) < 3 * segment:
+    if (free := shutil.disk_usage("/dev/shm").free) < ENOUGH_SHARED_MEMORY:
         segment = max(1, free // 3 >> 20) << 20
-        log.warning("/dev/shm has only %d MB free, so large frames will be slow. In Docker: --shm-size 1g", free >> 20)
-    fields = {"interfaces": "", "discovery": ""} if network else _loopback_only(domain)
+        log.warning(SMALL_SHARED_MEMORY, free >> 20)
+    fields = {"interfaces": "", "discovery": "", "repairs": _REPAIRS % (15 if radio else 100)}
+    fields |= {} if network else _loopback_only(domain) | {"repairs": ""}
     text = Template(files("keensight.nodes").joinpath("dds_profile.xml").read_text()).substitute(
-        fields, segment=segment, peers=_PEERS
+        fields, segment=segment, peers=_PEERS, datagrams=_ONE_PACKET_EACH * radio
     )
     name = f"keensight-{'network' if network else 'local'}-{hashlib.sha256(text.encode()).hexdigest()[:8]}.xml"
     path = cache_dir().absolute() / "dds" / name

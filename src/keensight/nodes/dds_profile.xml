@@ -23,6 +23,8 @@
       </userTransports>
       <useBuiltinTransports>false</useBuiltinTransports>
       $discovery
+      $datagrams
     </rtps>
   </participant>
+  $repairs
 </profiles>

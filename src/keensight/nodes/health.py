@@ -10,7 +10,7 @@ from enum import IntEnum
 import numpy as np
 
 from keensight.frame import Frame
-from keensight.nodes.dds import LARGE_FRAME_REMEDY
+from keensight.nodes.dds import LARGE_FRAME_REMEDY, RADIO_REMEDY
 
 _WINDOW_S = 5.0
 _PICTURE_CHECK_S = 0.25
@@ -110,9 +110,9 @@ class Health:
             return Level.ERROR, f"No publisher on {link.topic}. {others} Start the camera, or remap 'image' (--topic)."
         if (silence := now - max(self._received_at, self._linked_at)) > self._stale_after:
             remedy = f" Its publisher is best effort, which loses large frames. {LARGE_FRAME_REMEDY}"
-            return Level.ERROR, f"Stale camera: no frame for {silence:.0f} s." + (
-                remedy if link.best_effort else " Check its driver."
-            )
+            remedy = remedy if link.best_effort else " Check its driver."
+            radio = f" {RADIO_REMEDY}" * link.topic.endswith("compressed")
+            return Level.ERROR, f"Stale camera: no frame for {silence:.0f} s.{remedy}{radio}"
         if now - self._bad_at < _WINDOW_S:
             some_good = self._answers and now - self._answers[-1][0] < _WINDOW_S
             return Level.WARN if some_good else Level.ERROR, f"Bad frames: {self._bad_reason}"

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,13 @@ from platformdirs import user_data_path
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from keensight.detect.stream import Stream
+from keensight.errors import KeensightError, explained
 from keensight.frame import Frame
 from keensight.geo.sightings import Sighting, Sightings
 from keensight.io import markers, messages
 from keensight.nodes.camera_node import CameraNode
+from keensight.nodes.diagnostics import Status
+from keensight.nodes.health import Level
 from keensight.nodes.settings import SarNodeSettings
 from keensight.nodes.type_support import message_class
 from keensight.sar.search import Search
@@ -45,9 +49,19 @@ class SarNode(CameraNode[SarNodeSettings]):
         return list(self._searches), self._searches[0].localiser.description
 
     def _unload(self) -> None:
+        sightings, self._sightings, self._searches = self._sightings, None, []
+        try:
+            if sightings:
+                sightings.close()
+        except KeensightError as error:
+            self.get_logger().error(str(error))
+
+    def _statuses(self) -> Iterator[Status]:
+        yield from super()._statuses()
         if self._sightings:
-            self._sightings.close()
-        self._sightings, self._searches = None, []
+            error = self._sightings.journal.error
+            text = f"Sightings are published, but not saved: {explained(error)}" if error else "Saving sightings."
+            yield Status("journal", Level.ERROR if error else Level.OK, text)
 
     def _adjust(self, changes: dict[str, Any]) -> None:
         for search in self._searches:

@@ -34,7 +34,7 @@ def _map(rows: list[dict[str, Any]], record: Record) -> dict[str, Any] | None:
     everything = np.concatenate([track, *rings, *ellipses])
     if not len(everything):
         return None
-    origin = Anchor(everything[0, 0], everything[0, 1], np.zeros(3))
+    origin = Anchor(everything[0, 0], everything[0, 1])
     metres = origin.local(*everything.T)
     low, high = metres.min(axis=0), metres.max(axis=0)
     scale = 0.9 * _SIDE / max(high[0] - low[0], 1.4 * (high[1] - low[1]), 20)

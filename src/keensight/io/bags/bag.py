@@ -17,10 +17,11 @@ from keensight.errors import SourceError
 from keensight.io.bags.mcap_file import McapFile
 from keensight.io.bags.ros1_file import Ros1File
 from keensight.io.bags.sqlite_file import SqliteFile
-from keensight.io.bags.storage import MAX_RECORD_BYTES, Message, Storage, Topic, add_topic
+from keensight.io.bags.storage import MAX_RECORD_BYTES, Message, Storage, Topic, add_topic, check_unpacked_size
 from keensight.io.files import natural_order
 
 _READERS: dict[str, Callable[[Path], Storage]] = {".mcap": McapFile, ".db3": SqliteFile, ".bag": Ros1File}
+_MOST_COMPRESSION = 200
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
@@ -83,7 +84,12 @@ class Bag:
         folder = tempfile.mkdtemp(prefix="keensight-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         with file.open("rb") as packed, Path(folder, file.stem).open("wb") as unpacked:
-            zstandard.ZstdDecompressor().copy_stream(packed, unpacked)
+            limit = max(MAX_RECORD_BYTES, _MOST_COMPRESSION * file.stat().st_size)
+            for part in zstandard.ZstdDecompressor().read_to_iter(packed):
+                if unpacked.write(part) and unpacked.tell() > limit:
+                    raise SourceError(
+                        f"{file} unpacks to over {_MOST_COMPRESSION} times its size. If it should, unzstd it."
+                    )
         return Path(folder, file.stem)
 
 
@@ -95,6 +101,7 @@ def _decompressed(message: Message) -> Message:
     """rosbag2 can compress each message on its own. No CDR message starts as a zstd frame does."""
     if not message.data.startswith(_ZSTD_MAGIC):
         return message
+    check_unpacked_size(zstandard.frame_content_size(message.data))  # which would override the limit below
     return message._replace(data=zstandard.decompress(message.data, max_output_size=MAX_RECORD_BYTES))
 
 

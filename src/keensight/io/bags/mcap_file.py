@@ -1,6 +1,9 @@
 """MCAP files."""
 
+import heapq
 import io
+import itertools
+import math
 import struct
 import zlib
 from collections.abc import Collection, Iterator
@@ -12,7 +15,7 @@ import zstandard
 from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
-from mcap.records import Channel, Schema
+from mcap.records import Channel, ChunkIndex, Schema
 
 from keensight.errors import SourceError
 from keensight.io.bags.storage import (
@@ -43,9 +46,10 @@ class McapFile:
             self.cut = file.read() != _MAGIC
             file.seek(0)
             summary = None if self.cut else SeekingReader(file, record_size_limit=MAX_RECORD_BYTES).get_summary()
-        self._indexed = False
+        self._chunks: list[ChunkIndex] = []
         if summary and summary.statistics and summary.chunk_indexes and summary.channels and summary.schemas:
-            self._indexed = True
+            self._chunks = sorted(summary.chunk_indexes, key=lambda chunk: chunk.message_start_time)
+            self._channels = {key: channel.topic for key, channel in summary.channels.items()}
             for key, channel in summary.channels.items():
                 kind = ros2_type(summary.schemas[channel.schema_id].name) if channel.schema_id else ""
                 count = summary.statistics.channel_message_counts.get(key, 0)
@@ -54,13 +58,30 @@ class McapFile:
             self.topics = count_topics(self._scan())
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
-        if not self._indexed:
+        if not self._chunks:
             yield from (item.message for item in self._scan() if item.message.topic in topics)
             return
+        # The mcap library would unpack a chunk to whatever size it asks for.
+        wanted = {key: topic for key, topic in self._channels.items() if topic in topics}
+        waiting: list[tuple[int, int, Message]] = []
+        numbers = itertools.count()
+        self.cut = False
         with self._path.open("rb") as file:
-            reader = SeekingReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES)
-            for _, channel, message in reader.iter_messages(list(topics)):
-                yield Message(channel.topic, message.log_time, message.data)
+            for chunk in self._chunks:
+                if chunk.message_index_offsets and wanted.keys().isdisjoint(chunk.message_index_offsets):
+                    continue
+                while waiting and waiting[0][0] <= chunk.message_start_time:
+                    yield heapq.heappop(waiting)[2]
+                file.seek(chunk.chunk_start_offset)
+                for opcode, body in self._records(file, most=1):
+                    if opcode == Opcode.MESSAGE and (fields := _MESSAGE.unpack_from(body))[0] in wanted:
+                        message = Message(wanted[fields[0]], fields[2], body[_MESSAGE.size :])
+                        heapq.heappush(waiting, (message.time, next(numbers), message))
+                if self.cut:
+                    break
+        yield from (entry[2] for entry in sorted(waiting))
+        if self.cut:
+            raise SourceError("a chunk does not unpack to its checksum")
 
     def _scan(self) -> Iterator[Scanned]:
         """Walk the records. The mcap library would drop a cut chunk whole, with up to a megabyte of good frames."""
@@ -80,8 +101,8 @@ class McapFile:
                     channel, message = channels[key], Message(channels[key].topic, time, body[_MESSAGE.size :])
                     yield Scanned(kinds.get(channel.schema_id, ""), channel.message_encoding, message)
 
-    def _records(self, stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
-        while len(head := stream.read(_RECORD.size)) == _RECORD.size:
+    def _records(self, stream: BinaryIO, most: float = math.inf) -> Iterator[tuple[int, bytes]]:
+        while (most := most - 1) >= 0 and len(head := stream.read(_RECORD.size)) == _RECORD.size:
             opcode, size = _RECORD.unpack(head)
             if opcode in (0, Opcode.DATA_END):  # a power cut can leave zeros
                 return
@@ -92,14 +113,14 @@ class McapFile:
                 yield opcode, body
 
     def _unpack_chunk(self, body: bytes, *, whole: bool) -> bytes:
-        _, _, _, checksum, name_size = _CHUNK.unpack_from(body)
+        _, _, size, checksum, name_size = _CHUNK.unpack_from(body)
         compression = body[_CHUNK.size : _CHUNK.size + name_size]
         data = body[_CHUNK.size + name_size + 8 :]
         try:
             if compression == b"zstd":
-                data = read_available(zstandard.ZstdDecompressor().stream_reader(data))
+                data = read_available(zstandard.ZstdDecompressor().stream_reader(data), size)
             elif compression == b"lz4":
-                data = read_available(cast(BinaryIO, lz4.frame.open(io.BytesIO(data))))
+                data = read_available(cast(BinaryIO, lz4.frame.open(io.BytesIO(data))), size)
             if not (whole and checksum) or zlib.crc32(data) == checksum:
                 return data
         except (zstandard.ZstdError, RuntimeError):

@@ -4,11 +4,12 @@ import bz2
 import contextlib
 import io
 from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
 import lz4.frame
-from rosbags.rosbag1.reader import Header, Reader, ReaderError, RecordType, normalize, read_uint32
+from rosbags.rosbag1.reader import Header, Reader, ReaderError, RecordType, decompressors, normalize, read_uint32
 
 from keensight.errors import SourceError
 from keensight.io.bags.storage import (
@@ -46,6 +47,9 @@ class Ros1File:
             yield from (item.message for item in self._scan() if item.message.topic in topics)
             return
         with Reader(self._path) as reader:
+            for place, chunk in reader.chunks.items():  # rosbags would unpack one to whatever size it has
+                compression = next(name for name, known in decompressors.items() if known is chunk.decompressor)
+                reader.chunks[place] = chunk._replace(decompressor=partial(_unpack, compression=compression))
             for link, time, data in reader.messages([each for each in reader.connections if each.topic in topics]):
                 yield Message(link.topic, time, data)
 

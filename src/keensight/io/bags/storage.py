@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple, Protocol
 
+from keensight.errors import SourceError
+
 MAX_RECORD_BYTES = 1 << 30
 
 
@@ -54,11 +56,17 @@ def ros2_type(name: str) -> str:
     return name if "/msg/" in name else name.replace("/", "/msg/", 1)
 
 
-def read_available(stream: BinaryIO) -> bytes:
-    """All that a decompressing stream gives before its input runs out."""
+def check_unpacked_size(size: int) -> None:
+    if size > MAX_RECORD_BYTES:
+        raise SourceError(f"a record unpacks to over the limit of {MAX_RECORD_BYTES >> 30} GiB")
+
+
+def read_available(stream: BinaryIO, promised: int = MAX_RECORD_BYTES) -> bytes:
+    """All that a decompressing stream gives before its input runs out, and little more than was promised."""
+    check_unpacked_size(promised)
     parts, size = [], 0
     try:
-        while size < MAX_RECORD_BYTES and (part := stream.read1(1 << 16)):  # type: ignore[attr-defined]
+        while size < promised and (part := stream.read1(1 << 16)):  # type: ignore[attr-defined]
             parts.append(part)
             size += len(part)
     except EOFError:

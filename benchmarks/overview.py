@@ -1,0 +1,129 @@
+"""Every on-board feature through Python, command and node: python -m benchmarks.overview [speeds|starts|length]"""
+
+import os
+import subprocess
+import sys
+import time
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks import common
+from benchmarks.node import Camera
+from keensight import Detector, Frame, Localiser, open_source
+from keensight.nodes import dds
+from tests.support.assets import PHOTOS, coco_checkpoint
+from tests.support.bags import write_rosbag2
+from tests.support.programs import KEENSIGHT
+
+OUT, JOURNAL = ("--out", common.WORK / "overview", "--overwrite"), common.WORK / "overview.jsonl"
+FEATURES = {
+    # name: (command, node, Python class, settings, frames to time)
+    "Detector, `aerial-robust`": ("detect", "detector", Detector, {}, 40),
+    "Detector, int8": ("detect", "detector", Detector, {"model": "aerial-robust-int8"}, 40),
+    "Detector, 1280 px tiles": ("detect", "detector", Detector, {"tile": 1280}, 8),
+    "SAR, `auto`": ("sar", "sar", Localiser, {}, 30),
+    "SAR, `anomaly`": ("sar", "sar", Localiser, {"method": "anomaly"}, 30),
+    "SAR, `colour`": ("sar", "sar", Localiser, {"method": "colour"}, 30),
+    "SAR, `thermal`": ("sar", "sar", Localiser, {"method": "thermal"}, 30),
+}
+
+
+def frames_of(size, count):
+    """Road video at 10 Hz."""
+    images = (cv2.resize(frame.image, size) for frame in islice(open_source(common.VIDEO), 0, 120, 3))
+    return (Frame(image, (number + 1) * 10**8) for number, image in enumerate(islice(cycle(images), count)))
+
+
+def bag_of(label, count):
+    path = common.WORK / f"road-{label}-{count}"
+    return path if path.exists() else write_rosbag2(path, frames_of(common.SIZES[label], count))
+
+
+def finished(*command):
+    """Seconds and megabytes."""
+    start = time.perf_counter()
+    child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, command
+    return time.perf_counter() - start, usage.ru_maxrss / 1e3
+
+
+def python_ms(find, frames):
+    return np.median([common.median_ms(partial(find, frame), 1) for frame in frames][len(frames) // 4 :])
+
+
+def node_command(node, flags):
+    JOURNAL.unlink(missing_ok=True)
+    return [*KEENSIGHT, "run", node, *flags, *(["--journal", JOURNAL] if node == "sar" else [])]
+
+
+def new_camera(output):
+    os.environ.update(ROS_DOMAIN_ID="36", ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+    os.environ.update(dds.variables(os.environ, network=False))
+    return Camera(output)
+
+
+def speeds():
+    frames, rows = {label: list(frames_of(size, 40)) for label, size in common.SIZES.items()}, []
+    common.export("aerial-robust", checkpoint := common.WORK / "aerial-robust.pt", overwrite=True)
+    predict = partial(common.ultralytics_yolo(checkpoint).predict, conf=0.2, device="cpu", verbose=False)
+    peer = [python_ms(lambda frame: predict(frame.image), each[:8]) for each in frames.values()]
+    rows.append(["Ultralytics `predict`, the same weights", " / ".join(f"{ms:.0f}" for ms in peer), "", ""])
+    for name, (command, node, kind, settings, count) in FEATURES.items():
+        flags, cells = [f"--{key}={value}" for key, value in settings.items()], []
+        camera = new_camera("detections" if node == "detector" else "sar/detections")
+        for label in common.SIZES:
+            python = python_ms(kind(**settings), frames[label][:count])
+            few, many = (finished(*KEENSIGHT, command, bag_of(label, n), *OUT, *flags)[0] for n in (2, 2 + count))
+            cells.append([python, 1000 * (many - few) / count])
+        camera.load(common.SIZES["VGA"])
+        with camera.serving(node_command(node, flags)):
+            for cell, size in zip(cells, common.SIZES.values(), strict=True):
+                camera.load(size)
+                cell.append(np.nanmedian(camera.play(min(10, 500 / cell[0]), max(8, count // 2))[3:]))
+        camera.probe.close()
+        rows.append([name, *(" / ".join(f"{ms:.0f}" for ms in column) for column in zip(*cells, strict=True))])
+    common.table(["ms a frame at VGA / 1080p / 4K", "Python", "Command", "Node"], rows)
+
+
+def starts():
+    photo, rows = PHOTOS / "zidane.jpg", []
+    yolo = [Path(sys.executable).with_name("yolo"), "predict", f"model={coco_checkpoint()}", f"source={photo}"]
+    python = "import cv2, keensight, sys; getattr(keensight, sys.argv[1])()(cv2.imread(sys.argv[2]))"
+    commands = {
+        "`yolo predict`, one photo": [*yolo, "device=cpu", f"project={OUT[1]}"],
+        "Python, `Detector`": [sys.executable, "-c", python, "Detector", photo],
+        "Python, `Localiser`": [sys.executable, "-c", python, "Localiser", photo],
+        "`detect`, one photo": [*KEENSIGHT, "detect", photo, *OUT],
+        "`sar`, one photo": [*KEENSIGHT, "sar", photo, *OUT],
+        "`doctor`": [*KEENSIGHT, "doctor"],
+        "`demo`, with its 9 s of flight": [*KEENSIGHT, "demo", *OUT],
+    }
+    camera = new_camera("detections")
+    camera.load(common.SIZES["1080p"])
+    for name, command in commands.items():
+        rows.append([name, f"{min(finished(*command)[0] for _ in range(2)):.2f}"])
+    for preset in ("detector", "uav"):
+        times = []
+        for _ in range(3):
+            with camera.serving([*KEENSIGHT, "run", preset, *(["--journal", JOURNAL] * (preset == "uav"))]) as (
+                _,
+                seconds,
+            ):
+                times.append(seconds)
+        rows.append([f"`run {preset}`, to its first detections", f"{np.median(times):.2f}"])
+    camera.probe.close()
+    common.table(["Start to result, with a warm cache", "Seconds"], rows)
+
+
+def length():
+    runs = {count: finished(*KEENSIGHT, "detect", bag_of("VGA", count), *OUT) for count in (1, 100, 1000)}
+    common.table(["Frames", "Seconds", "MB"], [[count, f"{s:.1f}", f"{mb:.0f}"] for count, (s, mb) in runs.items()])
+
+
+if __name__ == "__main__":
+    common.run_parts(speeds, starts, length)
