@@ -91,3 +91,10 @@ def test_dockers_small_shared_memory_still_works(plain_ros, hosts, spawn, coco_o
     demo = spawn(*hosts[0], *with_own_shm("64m"), *KEENSIGHT, "demo", PHOTOS, "--model", coco_onnx, "--out", tmp_path)
     assert demo.wait(60) == 0
     assert "--shm-size" in demo.log.read_text() and "in 2 frames" in demo.log.read_text()
+
+
+def test_security_that_cannot_be_had_is_not_silently_dropped(ros_domain, monkeypatch):
+    pytest.importorskip("tests.support.ros")
+    monkeypatch.setenv("ROS_SECURITY_ENABLE", "true")
+    monkeypatch.setenv("ROS_SECURITY_STRATEGY", "Enforce")
+    assert "ROS" in keensight("run", "detector", status=1).stderr

@@ -11,6 +11,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from keensight.errors import SettingsError
 from keensight.nodes import dds
+from keensight.nodes.type_support import runs_on_pinned_wheels
 
 N = TypeVar("N")
 
@@ -20,6 +21,8 @@ class Session(ExitStack):
 
     def __init__(self, ros_arguments: Sequence[str], *, network: bool) -> None:
         super().__init__()
+        if os.environ.get("ROS_SECURITY_ENABLE") == "true" and runs_on_pinned_wheels():
+            raise SettingsError("The rclpy wheels cannot encrypt. For SROS 2, source an installed ROS 2 instead.")
         os.environ.update(dds.variables(os.environ, network=network))
         try:
             rclpy.init(args=list(ros_arguments), signal_handler_options=SignalHandlerOptions.NO)

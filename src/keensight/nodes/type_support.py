@@ -94,7 +94,7 @@ def message_class(kind: str) -> Any:
     try:
         return getattr(import_module(f"{package}.msg"), name)
     except ImportError:
-        if not _runs_on_pinned_wheels():
+        if not runs_on_pinned_wheels():
             apt_name = f"ros-{os.environ.get('ROS_DISTRO', 'jazzy')}-{package.replace('_', '-')}"
             raise KeensightError(f"This ROS 2 lacks {package}. Run: sudo apt install {apt_name}") from None
     new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_void_p, c_void_p)(("PyCapsule_New", ctypes.pythonapi))
@@ -105,7 +105,7 @@ def message_class(kind: str) -> Any:
     return metaclass(name, (), {"__module__": f"{package}.msg"})
 
 
-def _runs_on_pinned_wheels() -> bool:
+def runs_on_pinned_wheels() -> bool:
     try:
         wheel = metadata.distribution(_WHEEL)
     except metadata.PackageNotFoundError:

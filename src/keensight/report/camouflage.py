@@ -53,8 +53,8 @@ def _orbit(examples: list[Example]) -> bytes:
     ):
         strip = np.hstack([annotate(Frame(p, order="rgb"), found) for p, found in zip(pictures, answers, strict=True)])
         caption = "{} m, pitch {}, angle {}".format(*map(round, place.values()))
-        for colour, weight in ((0, 3), (255, 1)):
-            cv2.putText(strip, caption, (6, len(strip) - 8), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (colour,) * 3, weight)
+        strip[-22:] //= 3
+        cv2.putText(strip, caption, (6, len(strip) - 7), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255))
         frames.append(PIL.Image.fromarray(strip[..., ::-1]))
     frames, file = [frame.resize(frames[0].size) for frame in frames], io.BytesIO()
     frames[0].save(file, "WEBP", save_all=True, append_images=frames[1:], duration=_FRAME_MS, quality=70, method=1)
