@@ -126,11 +126,12 @@ def test_hardening_mixes_repainted_views_into_each_batch(optimised, coco_pt):
     blank = Batch.of(np.zeros((6, 192, 192, 3), np.uint8), np.ones((6, 192, 192), bool), *[[Detections()] * 6] * 2, CPU)
     for _ in range(5):
         lesson, pixels = adversary(model, blank, 0.5, generator)
-    assert [list(each.labels) for each in lesson.objects] == [[]] * 4 + [["car"]] * 2 and not pixels[:4].any()
-    for row in (4, 5):
-        rows, columns = ((pixels[row] - lesson.pixels[row]).abs().amax(dim=0) > 3).nonzero().T
-        left, top, right, bottom = lesson.objects[row].boxes[0] + (-4, -4, 4, 4)
-        assert left <= columns.min() and columns.max() <= right and top <= rows.min() and rows.max() <= bottom
+    assert [list(each.labels) for each in lesson.objects] == [[]] * 3 + [["car"]] * 3
+    assert lesson.rendered == 3 and not pixels[:3].any()
+    for row in range(3, 6):  # the pattern is far busier than the road, and lies in its box
+        edges = (pixels[row] - pixels[row].roll(1, 2)).abs().mean(dim=0)
+        left, top, right, bottom = lesson.objects[row].boxes[0].round().astype(int).clip(0)
+        assert edges[top:bottom, left:right].mean() > 1.5 * edges.mean()
     again = Camouflage(settings, model, CPU, None)
     again.restore(adversary.state())
     lessons = [each(model, blank, 0.6, torch.Generator().manual_seed(1))[1] for each in (adversary, again)]

@@ -96,7 +96,7 @@ def test_borders_clocks_and_missing_views_make_no_hits(tmp_path):
     assert "lacks 4 of its views" in done.stderr
     assert [(line["source"], line["detections"]) for line in read_results(tmp_path / "out")] == [("sample", [])]
     (folder / "homographies.json").write_text('{"3-B01": [[1, 0]]}')
-    assert "homographies.json cannot be read" in keensight("sar", folder, "--out", tmp_path / "b", status=1).stderr
+    assert "homographies.json: " in keensight("sar", folder, "--out", tmp_path / "b", status=1).stderr
 
 
 @given(st.integers(0, 10**6))

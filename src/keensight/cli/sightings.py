@@ -7,7 +7,7 @@ from keensight.geo import maps
 from keensight.geo.journal import JOURNAL, read_journal
 from keensight.io.files import readable, refuse_existing
 from keensight.report.page import write_page
-from keensight.report.search import search_values
+from keensight.report.search import write_search
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +20,5 @@ def run(options: argparse.Namespace) -> None:
     journal = options.journal / JOURNAL if options.journal.is_dir() else options.journal
     record, report = read_journal(journal), options.out / "report.html"
     refuse_existing([report, *(options.out / name for name in maps.FILES)], overwrite=options.overwrite)
-    maps.write_maps(record, options.out)
-    write_page(report, "sightings.html", source=readable(journal.name), search=search_values(record))
+    write_page(report, "sightings.html", source=readable(journal.name), search=write_search(record, options.out))
     print(f"{len(record.sightings)} sightings.\nReport: {readable(report.absolute())}")

@@ -61,7 +61,7 @@ def check_topic(topic: str, settings: GeoSettings, seconds: float, *, network: b
 
 
 def _check_frames(frames: Iterable[Frame], settings: GeoSettings, *, stamped: bool) -> Iterator[Finding]:
-    locator, stamps, times, layouts = Locator(settings), [], [], {}
+    locator, stamps, times, layouts = Locator(settings), [], [], dict[str, None]()
     lenses: list[Intrinsics | None] = []
     reasons: list[str | None] = []
     for frame in frames:

@@ -80,13 +80,13 @@ class Gallery:
         self,
         chosen: Sequence[int],
         shape: Sequence[int],
-        paints: Sequence[Sequence[Tensor]],
-        layout: Layout,
+        patterns: Sequence[Tensor],
+        layouts: Sequence[Layout],
         random: np.random.Generator,
-    ) -> list[Batch]:
-        """A batch for each list of patterns, all with the same transformations. One texel is flat paint."""
+    ) -> Batch:
+        """Each view under its own pattern. One texel is flat paint."""
         rows, truths, others = [], [], []
-        for row, index in enumerate(chosen):
+        for index, pattern, layout in zip(chosen, patterns, layouts, strict=True):
             canvas = self.canvases[index]
             scale = self._scale(canvas) * (1 + _ZOOM * random.uniform(-1, 1))
             scale = min(scale, *(np.array(shape[::-1]) / canvas.truth.sizes[0]))
@@ -94,15 +94,15 @@ class Gallery:
             corner = room * random.uniform(0.3, 0.7, 2) - canvas.truth.boxes[0, :2] * scale
             slack = np.subtract(shape[::-1], np.multiply(canvas.lens.size, scale))
             corner = corner.clip(np.minimum(slack, 0), np.maximum(slack, 0))  # no more padding than is needed
-            views = torch.stack([_painted(canvas, patterns[row], layout, random) for patterns in paints])
+            view = _painted(canvas, pattern, layout, random)
             gain = 1 + _CONTRAST * random.uniform(-1, 1) + 0.02 * random.normal(size=(3, 1, 1))
-            views = (views - 0.5) * torch.tensor(gain).to(views) + 0.5 + _BRIGHTNESS * random.uniform(-1, 1)
-            views = views + torch.tensor(random.standard_normal(views.shape[2:], np.float32)).to(views) * _NOISE
-            rows.append(_placed(255 * views.clamp(0, 1), scale, corner, shape))
+            view = (view - 0.5) * torch.tensor(gain).to(view) + 0.5 + _BRIGHTNESS * random.uniform(-1, 1)
+            view = view + torch.tensor(random.standard_normal(view.shape[1:], np.float32)).to(view) * _NOISE
+            rows.append(_placed(255 * view[None].clamp(0, 1), scale, corner, shape))
             truths.append(canvas.truth.scaled(scale, scale).moved(*corner))
             others.append(canvas.others.scaled(scale, scale).moved(*corner))
-        batches = [pixels.contiguous(memory_format=torch.channels_last) for pixels in torch.stack(rows, dim=1)]
-        return [Batch(pixels, torch.ones_like(pixels[:, :1]), truths, others) for pixels in batches]
+        pixels = torch.cat(rows).contiguous(memory_format=torch.channels_last)
+        return Batch(pixels, torch.ones_like(pixels[:, :1]), truths, others)
 
     def _scale(self, canvas: Canvas) -> float:
         return self._imgsz / max(canvas.lens.size)

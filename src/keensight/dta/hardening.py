@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Generator, Tensor
+from torch.nn import functional
 
 from keensight.detect.checkpoints import Yolo
+from keensight.dta.gallery import Layout
 from keensight.dta.network import planes
 from keensight.dta.optimize import PATTERN, begin_search, origin_of
 from keensight.dta.recording import Recording
@@ -22,7 +24,7 @@ from keensight.sim.pattern import Pattern
 _TURN = 4  # training steps between bursts of pattern steps; the detector is copied for each burst
 _KEPT_PATTERNS = 32
 _STEADY = 0.25  # as `progress`: a steady rate, since the model keeps moving
-_KINDS = {"current": 0.5, "earlier": 0.3, "random": 0.12, "flat": 0.08}
+_KINDS = {"current": 0.55, "earlier": 0.15, "altered": 0.12, "photo": 0.1, "noise": 0.08}
 
 
 class Camouflage:
@@ -33,10 +35,11 @@ class Camouflage:
         source = Path(settings.camouflage).expanduser()
         known = origin_of(source / PATTERN).get("settings", {})
         bag = Path(known.pop("bag", source))
-        own = {"seed": (settings.seed + 1 + int(os.environ.get("RANK", "0"))) % 2**32, "batch": 2, "lr": 0.08}
+        own = {"seed": (settings.seed + 1 + int(os.environ.get("RANK", "0"))) % 2**32, "batch": 2, "lr": 0.16}
         options = OptimizeSettings.parse(known | own | {"imgsz": settings.imgsz or known.get("imgsz", 0)})
         self._search, self._gallery, _ = begin_search(Recording(bag, options), model, options, device)
         self._earlier = [planes(Pattern.read(source / PATTERN).rgb, device)] if known else []
+        self._search.start_afresh(0, self._earlier[0] if known else None)
         self._steps, self._score = 0, 0.0
 
     def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> tuple[Batch, Tensor]:
@@ -45,12 +48,12 @@ class Camouflage:
         self._steps += 1
         random = np.random.default_rng(int(torch.randint(1 << 62, (), generator=generator, device=generator.device)))
         count = min(max(1, round(len(batch) * self._settings.camouflage_share)), max(1, len(batch) - 1))
-        plain, painted = self._repainted(count, batch.pixels.shape[2:], random)
+        views = self._repainted(count, batch.pixels, random)
         if count == len(batch):
-            return plain, painted
+            return views, views.pixels
         batch = batch[:-count]
         batch, pixels = self._other(model, batch, progress, generator) if self._other else (batch, batch.pixels)
-        return Batch.join([batch, plain]), torch.cat([pixels, painted]).contiguous(memory_format=torch.channels_last)
+        return Batch.join([batch, views]), torch.cat([pixels, views.pixels])
 
     def inspect(self, model: Yolo, batch: Batch, generator: Generator) -> dict[str, float]:
         return {"camouflaged_score": self._score} | (
@@ -75,22 +78,27 @@ class Camouflage:
         self._score = float(np.mean([search.step(n, _STEADY)["score"] for n in range(first, first + count)]))
 
     @torch.no_grad()
-    def _repainted(self, count: int, shape: torch.Size, random: np.random.Generator) -> tuple[Batch, Tensor]:
-        """The views in plain paint, which is what a teacher sees, and their pixels under patterns."""
+    def _repainted(self, count: int, ordinary: Tensor, random: np.random.Generator) -> Batch:
+        """Photographs as paint teach that what is drawn on a vehicle does not say what it is."""
+        current, layout = self._search.pattern, self._search.layout
 
-        def noise(side: int) -> Tensor:
-            return torch.tensor(random.random((3, side, side), np.float32), device=self._device)
+        def paint(kind: str) -> tuple[Tensor, Layout]:
+            anywhere = replace(layout, metres=layout.metres * 2 ** random.uniform(-1, 0.7), shift=1)
+            if kind == "photo":
+                return functional.adaptive_avg_pool2d(ordinary[random.integers(len(ordinary))] / 255, 96), anywhere
+            if kind == "noise":
+                side = int(2 ** random.uniform(0, 5.5))
+                return torch.tensor(random.random((3, side, side), np.float32), device=self._device), anywhere
+            if kind == "current" or not self._earlier:
+                return current, layout
+            old = self._earlier[random.integers(len(self._earlier))]
+            if kind == "earlier":
+                return old, layout
+            return old[random.permutation(3).tolist()], anywhere if random.random() < 0.5 else layout
 
-        def pattern(kind: str) -> Tensor:
-            if kind == "earlier" and self._earlier:
-                old = self._earlier[random.integers(len(self._earlier))]
-                return old[random.permutation(3).tolist()] if random.random() < 0.3 else old
-            return noise(1) if kind == "flat" else noise(int(random.integers(6, 48))) if kind == "random" else current
-
-        current, kinds = self._search.pattern, random.choice(list(_KINDS), count, p=list(_KINDS.values()))
-        paints = [[0.2 + 0.6 * noise(1) for _ in kinds], [pattern(kind) for kind in kinds]]
+        patterns, layouts = zip(*map(paint, random.choice(list(_KINDS), count, p=list(_KINDS.values()))), strict=True)
         chosen = random.integers(len(self._gallery.canvases), size=count).tolist()
-        plain, painted = self._gallery.batch(chosen, shape, paints, self._search.layout, random)
+        views = self._gallery.batch(chosen, ordinary.shape[2:], patterns, layouts, random)
         label = np.array(self._search.classes[:1], object)
-        plain = replace(plain, pixels=plain.pixels.round(), objects=[replace(o, labels=label) for o in plain.objects])
-        return plain, painted.pixels.round()
+        objects = [replace(each, labels=label) for each in views.objects]
+        return replace(views, pixels=views.pixels.round(), objects=objects, rendered=count)

@@ -50,19 +50,21 @@ class PatternSearch:
         names = {name: name for name in model.names.values()}
         self._victim = Victim(model, names, self._device, fast_dtype(self._device))
 
-    def start_afresh(self, attempt: int) -> None:
+    def start_afresh(self, attempt: int, pattern: Tensor | None = None) -> None:
+        """From noise, unless a pattern is given."""
         side, generator = (
             self._settings.option("texels", self._method),
             seeded(self._device, self._settings.seed, attempt),
         )
-        self.pattern = torch.rand(3, side, side, generator=generator, device=self._device).requires_grad_()
+        noise = torch.rand(3, side, side, generator=generator, device=self._device)
+        self.pattern = (noise if pattern is None else pattern.clone()).requires_grad_()
         self._optimizer = torch.optim.Adam([self.pattern], self._settings.lr, betas=(0.9, 0.99))
 
     def step(self, number: int, progress: float) -> dict[str, float]:
         settings, method = self._settings, self._method
         random = np.random.default_rng([settings.seed, number])
         chosen, shape = self._gallery.similar(settings.batch, random)
-        [batch] = self._gallery.batch(chosen, shape, [[self.pattern] * len(chosen)], self.layout, random)
+        batch = self._gallery.batch(chosen, shape, [self.pattern] * len(chosen), [self.layout] * len(chosen), random)
         vehicle = [name in self.classes for name in self._victim.labels]
         seen = losses.stealth(self._victim, batch, vehicle, any_class=method == "triplanar")
         loss: Tensor = (seen["hiding"] + settings.option("persistence", method) * seen["lingering"]).mean()

@@ -22,13 +22,15 @@ _COLUMNS_AFTER = ("first_stamp", "stamp", "source", "no_position", "format_versi
 _NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def write_maps(record: Record, folder: Path) -> None:
+def write_maps(record: Record, folder: Path) -> list[list[Array]]:
+    """Gives the searched area."""
     rows = [flat(sighting) for sighting in record.sightings]
     located, track = [row for row in rows if "latitude" in row], [view["camera"] for view in record.views]
     area = searched_area(record)
     contents = _geojson(located, track, area), _gpx(located, track), _kml(located, track, area), _csv(rows)
     for name, content in zip(FILES, contents, strict=True):
         write_atomically(folder / name, content)
+    return area
 
 
 def flat(sighting: dict[str, Any]) -> dict[str, Any]:

@@ -62,7 +62,7 @@ class Sightings:
         self.journal = Journal(path)
         self._floating: list[Sighting] = []
         """Those with no position, which are followed in pixels."""
-        self._cells: dict[tuple[int, int], list[Sighting]] = defaultdict(list)
+        self._cells: dict[tuple[int, ...], list[Sighting]] = defaultdict(list)
         """The others by their place, so that a frame costs no more late in a flight."""
         self._origin: Anchor | None = None
         self._viewed: dict[object, Array] = {}
@@ -125,7 +125,7 @@ class Sightings:
 
     def _around(self, spots: list[Array], places: list[Any]) -> list[Sighting]:
         """All that those hits could belong to."""
-        cells: set[tuple[int, int]] = set()
+        cells: set[tuple[int, ...]] = set()
         for spot, place in zip(spots, places, strict=True):
             if isinstance(place, Position):
                 reach = min(_SAME_SPOT + _LONGEST_WALK + place.ellipse[1], _FURTHEST)

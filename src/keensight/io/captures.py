@@ -16,11 +16,12 @@ from keensight.detections import Array
 from keensight.errors import FrameError, SourceError
 from keensight.frame import Frame, Image
 from keensight.io import pixels
-from keensight.io.files import IMAGE_SUFFIXES, natural_order
+from keensight.io.files import IMAGE_SUFFIXES, natural_order, reading
 from keensight.spatial import Intrinsics, Pose
 
 MAX_VIEWS, _MAX_JSON_BYTES = 1000, 16 << 20
 _HOMOGRAPHIES, _DEPTH = "homographies.json", 3
+_LAYOUT = "the layout that docs/search.md describes"
 _INTEGRAL_NAME = re.compile(r"(\d+)-\w+_integrated\w*")
 
 
@@ -77,7 +78,7 @@ def find_captures(path: Path) -> list[Path]:
 def open_capture(folder: Path) -> Capture:
     by_name = {file.name.casefold(): file for file in folder.iterdir()}
     path = by_name.get(_HOMOGRAPHIES) or _poses_file(folder)
-    try:
+    with reading(str(path), _LAYOUT):
         if path is None:
             files = sorted((f for f in by_name.values() if _INTEGRAL_NAME.fullmatch(f.stem)), key=natural_order)
             capture = Capture(folder, files, list(range(len(files))), [np.eye(3)] * len(files))
@@ -94,19 +95,20 @@ def open_capture(folder: Path) -> Capture:
             poses = [Pose(matrix[:, 3], matrix[:, :3]).inverse() for matrix in matrices]
             lens, distance = None, 0.0
             if calibration := by_name.get("intrinsics.json"):
-                given = _json(path := calibration)
-                distortion = np.resize(np.append(given.get("dist", []), np.zeros(5)), 5)
-                width, height = map(int, given["size"])
-                lens = Intrinsics(_matrix(given["K"], 3, 3), (width, height), distortion)
-                distance = float(given.get("focal_plane_m", 0))
+                lens, distance = _calibration(calibration)
             files = [by_name.get(name.casefold(), folder / name) for name in names]
             capture = Capture(folder, files, [0] * len(files), None, poses, lens, distance)
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise SourceError(f"{path} cannot be read: {cause}. docs/search.md describes its layout.") from None
     if not 0 < len(capture.files) <= MAX_VIEWS:
         raise SourceError(f"{folder} lists {len(capture.files)} views. A capture has from 1 to {MAX_VIEWS}.")
     return capture
+
+
+def _calibration(path: Path) -> tuple[Intrinsics, float]:
+    with reading(str(path), _LAYOUT):
+        given = _json(path)
+        distortion = np.resize(np.append(given.get("dist", []), np.zeros(5)), 5)
+        width, height = map(int, given["size"])
+        return Intrinsics(_matrix(given["K"], 3, 3), (width, height), distortion), float(given.get("focal_plane_m", 0))
 
 
 def _is_capture(folder: Path) -> bool:

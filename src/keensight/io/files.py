@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import yaml
 
-from keensight.errors import KeensightError, SettingsError, suggestion
+from keensight.errors import KeensightError, SettingsError, SourceError, suggestion
 
 MAX_YAML_BYTES, MAX_YAML_VALUES = 1 << 20, 200_000
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
@@ -80,6 +80,16 @@ def remove(paths: Iterable[Path]) -> None:
             path.unlink(missing_ok=True)
 
 
+@contextmanager
+def reading(place: str, expected: str) -> Iterator[None]:
+    """Report a bad row with its place."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise SourceError(f"{place}: {cause}. Expected {expected}. Mend or delete it.") from None
+
+
 def natural_order(path: Path) -> list[int | str]:
     """A sort key that puts frame2 before frame10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(path).casefold()))]
@@ -97,9 +107,9 @@ def readable(name: object) -> str:
     return str(name).encode(errors="surrogateescape").decode(errors="replace")
 
 
-def find_preset(name: str, folder: str) -> Path:
-    """A YAML file shipped in the package's `folder`, by its name; or the user's own."""
-    presets = {path.stem: path for path in sorted((Path(__file__).parents[1] / folder).glob("*.yaml"))}
+def find_preset(name: str, folder: str, suffix: str = "yaml") -> Path:
+    """A file shipped in the package's `folder`, by its name; or the user's own."""
+    presets = {path.stem: path for path in sorted((Path(__file__).parents[1] / folder).glob(f"*.{suffix}"))}
     path = presets.get(name, Path(name).expanduser())
     if not path.is_file():
         raise SettingsError(f"'{name}' is neither a preset nor a file. {suggestion(name, presets)}")

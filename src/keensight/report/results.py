@@ -24,7 +24,7 @@ from keensight.io.sources import Source
 from keensight.io.writers import BagWriter, JsonlWriter, VideoWriter
 from keensight.report.drawing import annotate
 from keensight.report.page import write_page
-from keensight.report.search import search_values
+from keensight.report.search import write_search
 from keensight.settings import Settings
 
 JSONL, BAG, VIDEO, REPORT = "detections.jsonl", "bag", "annotated.mp4", "report.html"
@@ -159,8 +159,7 @@ class Results:
         search = None
         if self._journal and self._journal.exists():
             record = read_journal(self._journal.replace(self.folder / JOURNAL))
-            maps.write_maps(record, self.folder)
-            search = search_values(record)
+            search = write_search(record, self.folder)
         video = self.folder / VIDEO
         embed = self._settings.video and video.exists() and video.stat().st_size <= _MAX_EMBEDDED_BYTES
         write_page(

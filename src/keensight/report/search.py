@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ SHOWN = 300
 _SIDE = 1000  # the map's width, in its own units
 
 
-def search_values(record: Record) -> dict[str, Any]:
+def write_search(record: Record, folder: Path) -> dict[str, Any]:
+    """Writes the map files, and gives the values for a page."""
+    area = maps.write_maps(record, folder)
     rows = [maps.flat(sighting) for sighting in record.sightings[:SHOWN]]
     return {
         "total": len(record.sightings),
@@ -23,13 +26,13 @@ def search_values(record: Record) -> dict[str, Any]:
         # As text, since JavaScript would round a stamp.
         "rows": [row | {name: str(row[name]) for name in ("stamp", "first_stamp")} for row in rows],
         "key": hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16],
-        "map": _map([row for row in rows if "latitude" in row], record),
+        "map": _map([row for row in rows if "latitude" in row], record, area),
     }
 
 
-def _map(rows: list[dict[str, Any]], record: Record) -> dict[str, Any] | None:
+def _map(rows: list[dict[str, Any]], record: Record, area: list[list[Array]]) -> dict[str, Any] | None:
     track = np.array([view["camera"] for view in record.views]).reshape(-1, 2)
-    rings = [ring for polygon in maps.searched_area(record) for ring in polygon]
+    rings = [ring for polygon in area for ring in polygon]
     ellipses = [maps.ellipse_outline(row) for row in rows]
     everything = np.concatenate([track, *rings, *ellipses])
     if not len(everything):

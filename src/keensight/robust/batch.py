@@ -22,6 +22,8 @@ class Batch:
     """1 on the picture and 0 on its padding, as (image, 1, row, column)."""
     objects: Sequence[Detections]
     ignored: Sequence[Detections]
+    rendered: int = 0
+    """How many of the last images have exact labels, which a teacher could only make worse."""
 
     @staticmethod
     def of(
@@ -37,6 +39,7 @@ class Batch:
             torch.cat([part.picture for part in parts]),
             [each for part in parts for each in part.objects],
             [each for part in parts for each in part.ignored],
+            parts[-1].rendered,
         )
 
     def __len__(self) -> int:

@@ -124,9 +124,9 @@ class TrainSettings(CommonSettings):
     camouflage: str = Field(
         "", description="Also train on a vehicle under optimised patterns: a bag, or the folder of `dta optimize`."
     )
-    camouflage_share: float = Field(0.33, gt=0, lt=1, description="Share of each batch that shows that vehicle.")
-    pattern_steps: int = Field(1, ge=1, le=1000, description="Steps on the pattern for each step on the weights.")
-    pattern_life: int = Field(100, ge=1, description="Steps on the weights after which a fresh pattern is begun.")
+    camouflage_share: float = Field(0.5, gt=0, lt=1, description="Share of each batch that shows that vehicle.")
+    pattern_steps: int = Field(2, ge=1, le=1000, description="Steps on the pattern for each step on the weights.")
+    pattern_life: int = Field(200, ge=1, description="Steps on the weights after which a fresh pattern is begun.")
     fixed_examples: bool = Field(
         False,
         description="Attack each image once, against the starting weights. For comparison only: it hardens little.",

@@ -15,8 +15,9 @@ from keensight.detections import Array, Detections
 from keensight.errors import SourceError
 from keensight.frame import Frame
 from keensight.io.captures import find_captures
-from keensight.io.datasets.dataset import ANY_CLASS, reading
+from keensight.io.datasets.dataset import ANY_CLASS
 from keensight.io.datasets.layouts import open_dataset
+from keensight.io.files import reading
 from keensight.io.sources import read_photo
 from keensight.sar.candidates import LEAST_IOU, people
 from keensight.sar.captures import CaptureSource

@@ -3,14 +3,13 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from keensight.errors import SettingsError, suggestion
-from keensight.io.files import MAX_YAML_BYTES
+from keensight.errors import SettingsError
+from keensight.io.files import MAX_YAML_BYTES, find_preset
 from keensight.sim.settings import MAX_SIDE
 from keensight.spatial import Intrinsics, Pose
 
@@ -29,7 +28,6 @@ KINDS = {
     "sensor.pseudo.speedometer": "speed",
 }
 _ALWAYS_ON = ("sensor.pseudo.tf", "actor.pseudo.control")
-_PRESETS = Path(__file__).parents[1] / "config" / "objects"
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,12 +125,9 @@ class _File(BaseModel):
 
 
 def read_rig(name: str) -> list[Carrier]:
-    presets = {path.stem: path for path in sorted(_PRESETS.glob("*.json"))}
-    path = presets.get(name, Path(name).expanduser())
-    if not path.is_file() or path.stat().st_size > MAX_YAML_BYTES:
-        raise SettingsError(
-            f"'{name}' is neither a rig nor an objects.json of under 1 MiB. {suggestion(name, presets)}"
-        )
+    path = find_preset(name, "config/objects", "json")
+    if path.stat().st_size > MAX_YAML_BYTES:
+        raise SettingsError(f"{path} is larger than {MAX_YAML_BYTES >> 20} MiB, so it is not an objects.json.")
     try:
         objects = _File.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace")).objects
     except ValidationError as error:

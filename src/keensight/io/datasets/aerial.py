@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Labels, Part, files_in, lines, reading, with_labels
-from keensight.io.files import image_files
+from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Labels, Part, files_in, lines, with_labels
+from keensight.io.files import image_files, reading
 
 VISDRONE_CLASSES = (
     *("pedestrian", "people", "bicycle", "car", "van"),

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from keensight.errors import SourceError
-from keensight.io.datasets.dataset import Dataset, Labels, Part, files_in, reading
+from keensight.io.datasets.dataset import Dataset, Labels, Part, files_in
+from keensight.io.files import reading
 
 log = logging.getLogger(__name__)
 

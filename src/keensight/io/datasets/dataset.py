@@ -111,16 +111,6 @@ def lines(path: Path) -> Iterator[tuple[str, str]]:
     return ((f"{path}:{number}", line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip())
 
 
-@contextmanager
-def reading(place: str, expected: str) -> Iterator[None]:
-    """Report a bad row with its place."""
-    try:
-        yield
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise SourceError(f"{place}: {cause}. Expected {expected}. Mend or delete it.") from None
-
-
 def with_labels(images: Sequence[Path], label_files: Sequence[Path]) -> list[tuple[Path, Path]]:
     """Pair images with the label files of the same name."""
     by_stem = {file.stem: file for file in label_files}

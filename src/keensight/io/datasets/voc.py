@@ -6,8 +6,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from keensight.errors import SourceError
-from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Labels, Part, files_in, lines, reading, with_labels
-from keensight.io.files import image_files
+from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Labels, Part, files_in, lines, with_labels
+from keensight.io.files import image_files, reading
 
 
 def find(root: Path, folders: Sequence[Path]) -> Iterator[Part]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from keensight.errors import SourceError
-from keensight.io.datasets.dataset import Dataset, Labels, Part, files_in, image_size, lines, reading
-from keensight.io.files import image_files, read_yaml
+from keensight.io.datasets.dataset import Dataset, Labels, Part, files_in, image_size, lines
+from keensight.io.files import image_files, read_yaml, reading
 
 _ROW = "a class number, then x y width height or a polygon, as fractions of the image"
 _SLACK = 0.5  # oriented boxes and careless tools reach past the edge, but never as far as pixel values do

@@ -47,9 +47,9 @@ class Learner:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             outputs = self._network((batch.pixels if attacked is None else attacked) / 255)
         total, parts = self._loss(outputs, batch)
-        if self._teacher:
-            distance = self._teacher.loss(outputs, batch.pixels)
-            total = total + self._settings.teacher_gain * len(batch) * distance
+        if self._teacher and (taught := len(batch) - batch.rendered):
+            distance = self._teacher.loss({n: outputs[n][:taught] for n in ("scores", "boxes")}, batch.pixels[:taught])
+            total = total + self._settings.teacher_gain * taught * distance
             parts = parts | {"teacher_loss": distance.detach()}
         # Processes average their gradients, and the loss is a sum over images.
         (total * (distributed.get_world_size() if distributed.is_initialized() else 1)).backward()

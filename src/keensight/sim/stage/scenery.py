@@ -33,7 +33,7 @@ class Scenery:
 
     def __init__(self, settings: StageSettings, *, street: bool, clearing: float = 0, reach: float = 60) -> None:
         """With a `clearing`, nothing stands within that distance of the origin, and there is no traffic."""
-        self._settings, self._street, self._clearing, self._reach = settings, street, clearing, reach
+        self._settings, self._clearing, self._reach = settings, clearing, reach
         self._lanes, self._road_width, self._road_y = (4, 19.0, 1.75) if street else (2, 8.0, -19.0)
         self._rise = 0 if street else math.tan(math.radians(settings.slope))
         self._tile = lru_cache(32)(self._street_tile if street else self._terrain_tile)
