@@ -65,10 +65,12 @@ def hardening():
     names = yaml.safe_load((COCO / "data.yaml").read_text())["names"]
     data.write_text(yaml.safe_dump({"train": "train.txt", "val": "val.txt", "names": names}))
     folder = command("hardened", "train", data, "--model", coco_checkpoint(), "--camouflage", OUT / "triplanar")[0]
-    scores = metrics_of("ordinary", "eval", data, "--attack", "none", "--model", coco_checkpoint(), folder / "model.pt")
-    print(
-        "Ordinary mAP50:", *(f"{each['clean']['map50']:.3f}" for each in (scores, *scores["other_models"])), flush=True
-    )
+    both = "--attack", "none", "--model", coco_checkpoint(), folder / "model.pt"
+    for name, *words in (("COCO", data), ("VisDrone", DATA / "visdrone", "--imgsz", 1280)):
+        scores = metrics_of(name, "eval", *words, *both)
+        print(
+            name, "mAP50:", *(f"{each['clean']['map50']:.3f}" for each in (scores, *scores["other_models"])), flush=True
+        )
     show(attacked("fresh", folder / "model.pt", scoring=ALONE))
 
 

@@ -143,13 +143,18 @@ def test_a_gpu_that_does_not_start_is_passed_over_or_reported(coco_onnx, monkeyp
 def test_the_cache_is_reused_and_a_damaged_one_is_rebuilt(coco_onnx, tmp_path, monkeypatch):
     monkeypatch.setenv("KEENSIGHT_CACHE", str(tmp_path))
     wanted = Detector(coco_onnx, warmup=())(photo("zidane")).boxes
-    (entry,) = (tmp_path / "built").iterdir()
-    inode = entry.stat().st_ino
+    inodes = {entry: entry.stat().st_ino for entry in (tmp_path / "built").iterdir()}
     Detector(coco_onnx, warmup=["1280x720"])
-    assert entry.stat().st_ino == inode
-    entry.write_bytes(entry.read_bytes()[:-100_000] + bytes(100_000))
+    assert {entry: entry.stat().st_ino for entry in (tmp_path / "built").iterdir()} == inodes and len(inodes) == 2
+    for entry in inodes:
+        entry.write_bytes(entry.read_bytes()[:-100_000] + bytes(100_000))
     np.testing.assert_array_equal(Detector(coco_onnx, warmup=())(photo("zidane")).boxes, wanted)
-    assert entry.stat().st_ino != inode
+    assert not any(entry.read_bytes().endswith(bytes(100_000)) for entry in inodes)
+
+
+def test_a_warm_start_does_not_import_onnx(coco_onnx):
+    script = "import sys, keensight; keensight.Detector(sys.argv[1]); print('onnx' in sys.modules)"
+    assert [subprocess.check_output([sys.executable, "-c", script, coco_onnx]) for _ in range(2)][1].strip() == b"False"
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -10,9 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from keensight.detect import offline
-from keensight.detect.info import Shape
+from keensight.detect.info import INPUT, Shape
 from keensight.detect.settings import BackendName
-from keensight.detect.trunk import INPUT
 from keensight.detections import Array
 from keensight.errors import ModelError
 from keensight.io.cache import cache_dir, cached

@@ -13,7 +13,7 @@ import torch
 from keensight.detect import checkpoints, offline, trunk
 from keensight.detect.checkpoints import Yolo
 from keensight.detect.graph import ANGLE, BOX, CLASS, CONF_KEY, Graph
-from keensight.detect.info import DEFAULT_CONF
+from keensight.detect.info import DEFAULT_CONF, INPUT
 from keensight.errors import KeensightError, ModelError
 
 _TOLERANCE = 0.002  # of an output's largest value
@@ -75,7 +75,7 @@ def check_agreement(model: Yolo, graph: Graph) -> None:
             )
     with torch.no_grad():
         model(torch.tensor(pixels).permute(0, 3, 1, 2) / 255)
-    for output, actual in zip(outputs, session.run(None, {trunk.INPUT: pixels}), strict=True):
+    for output, actual in zip(outputs, session.run(None, {INPUT: pixels}), strict=True):
         wanted = expected[output].permute(0, 2, 3, 1).numpy()
         if not np.abs(actual - wanted).max() <= _TOLERANCE * np.abs(wanted).max():
             raise ModelError(f"The converted {graph.name} disagrees with its source. Use the source model as it is.")

@@ -1,6 +1,5 @@
 """The detector: an image in, `Detections` out."""
 
-import hashlib
 import logging
 import threading
 from os import PathLike
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from keensight.detect import backends, models
-from keensight.detect.graph import Graph
+from keensight.detect.blueprint import ModelFile
 from keensight.detect.network import Network
 from keensight.detect.overlap import best, suppress
 from keensight.detect.settings import DEFAULT_MODEL, DetectorSettings
@@ -27,16 +26,15 @@ class Detector:
     def __init__(self, model: str | PathLike[str] = DEFAULT_MODEL, **settings: Any) -> None:
         self.settings = DetectorSettings.parse({"model": str(model), **settings})
         path = models.locate(self.settings.model)
-        data = models.onnx_bytes(path)
-        graph, digest = Graph(data, path.name), hashlib.sha256(data).hexdigest()
-        self.info = graph.info
+        file = ModelFile(path)
+        self.info = file.blueprint(sparse=True).info
         self.adjust()
         self._lock = threading.Lock()
         names = backends.candidates(self.settings.backend)
         for name in names:
             try:
                 backend = backends.open_backend(name, self.settings.threads)
-                self._network = Network(graph, digest, backend, self.settings.imgsz)
+                self._network = Network(file, backend, self.settings.imgsz)
                 # A back end proves itself on its first run, so a GPU is tried even if no warm-up is asked for.
                 for size in self.settings.warmup or ([] if backend.on_cpu else ["1920x1080"]):
                     self._warm_up(*map(int, size.split("x")))

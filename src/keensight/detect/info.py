@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 DEFAULT_CONF = 0.25
+INPUT = "pixels"
+"""The name of a trunk's input."""
 
 Shape = tuple[int, int]
 """Height and width."""

@@ -3,14 +3,12 @@
 import hashlib
 import logging
 from functools import lru_cache, partial
-from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
-from keensight.detect import trunk
 from keensight.detect.backends import Backend, Session
+from keensight.detect.blueprint import ModelFile
 from keensight.detect.decode import decode
-from keensight.detect.graph import Graph
 from keensight.detect.info import Shape
 from keensight.detect.letterbox import Letterbox
 from keensight.detections import Array, Detections
@@ -23,19 +21,17 @@ _SHAPES_IN_MEMORY = 12
 
 
 class Network:
-    def __init__(self, graph: Graph, digest: str, backend: Backend, imgsz: int) -> None:
-        self.backend = backend
-        self._graph = graph
+    def __init__(self, model: ModelFile, backend: Backend, imgsz: int) -> None:
+        self.backend, self._model = backend, model
         # A GPU computes the whole box branch faster than its input could be copied back.
-        self._outputs, self._levels = trunk.split_head(graph, sparse=backend.on_cpu)
-        # The cutting code is part of the key, so that an upgrade never meets a trunk of the old cut.
-        recipe = Path(trunk.__file__).read_bytes() + repr((digest, self._outputs, backend.fuses_activations)).encode()
-        self._key = hashlib.sha256(recipe).hexdigest()
-        self._fixed_shape = None if trunk.is_resizable(graph, self._outputs) else graph.info.traced_shape
-        self.imgsz = imgsz or graph.info.imgsz
+        blueprint = model.blueprint(sparse=backend.on_cpu)
+        self.info, self._fixed_shape = blueprint.info, blueprint.fixed_shape
+        self._outputs, self._levels = blueprint.outputs, blueprint.levels
+        self._key = hashlib.sha256(repr((model.key, self._outputs, backend.fuses_activations)).encode()).hexdigest()
+        self.imgsz = imgsz or self.info.imgsz
         if self._fixed_shape and self.imgsz != max(self._fixed_shape):
             raise ModelError(
-                f"{graph.name} takes only {self._fixed_shape[1]}×{self._fixed_shape[0]} pixels. "
+                f"{model.name} takes only {self._fixed_shape[1]}×{self._fixed_shape[0]} pixels. "
                 "Leave imgsz unset, or export it from its .pt file with `keensight export`."
             )
         self._session = lru_cache(_SHAPES_IN_MEMORY)(self._compile)
@@ -44,7 +40,7 @@ class Network:
     def letterbox(self, source: Shape) -> Letterbox:
         if self._fixed_shape:
             return Letterbox.within(source, self._fixed_shape)
-        return Letterbox.rectangular(source, self.imgsz, self._graph.info.stride)
+        return Letterbox.rectangular(source, self.imgsz, self.info.stride)
 
     def candidates(self, image: Image, order: Order, conf: float, names: Array) -> tuple[Detections, Letterbox]:
         """Every cell above `conf`, in input pixels."""
@@ -58,7 +54,7 @@ class Network:
         except Exception as error:  # the runtimes share no error type
             reason = str(error).strip().rpartition("\n")[2]
             raise ModelError(
-                f"{self.backend.description} cannot run {self._graph.name}: {reason} "
+                f"{self.backend.description} cannot run {self._model.name}: {reason} "
                 "Export the model again, or try another --backend."
             ) from error
         # BLAS threads spin after these small products, and would steal a core from the next frame.
@@ -66,6 +62,6 @@ class Network:
             return decode(outputs, self._levels, letterbox.shape[0], conf, names), letterbox
 
     def _compile(self, shape: Shape) -> Session:
-        log.debug("Preparing %s for an input of %d×%d.", self._graph.name, shape[1], shape[0])
-        build = partial(trunk.build_trunk, self._graph, self._outputs, shape, fused=self.backend.fuses_activations)
+        log.debug("Preparing %s for an input of %d×%d.", self._model.name, shape[1], shape[0])
+        build = partial(self._model.trunk, self._outputs, shape, fused=self.backend.fuses_activations)
         return self.backend.compile(self._key, shape, build)

@@ -8,9 +8,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from keensight.detect.branches import Branch, Layer
 from keensight.detect.graph import ANGLE, BOX, CLASS, Graph
-from keensight.detect.info import Shape
-
-INPUT = "pixels"
+from keensight.detect.info import INPUT, Shape
 
 
 def split_head(graph: Graph, *, sparse: bool) -> tuple[list[str], list[list[Branch]]]:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+import cv2
 import numpy as np
 
 from keensight.detect.detector import Detector
@@ -41,6 +42,9 @@ class Localiser:
         self.description = f"the {method} localiser"
         self._clothing = as_colour(self.settings.clothing) if self.settings.clothing else None
         self._window = Window(self.settings.window, by_poses=self.settings.align == "auto")
+        self._scale, self._beside = 1.0, ThreadPoolExecutor(2)
+        if method != "thermal":  # OpenCV builds its colour tables on first use, and can do so while the model loads
+            self._beside.submit(cv2.cvtColor, np.zeros((1, 1, 3), np.uint8), cv2.COLOR_BGR2Lab)
         self._helper: Detector | None = None
         self._autoencoder = Autoencoder(self.settings.autoencoder) if method == "autoencoder" else None
         if method == "auto" and self.settings.helper != "none":
@@ -49,7 +53,6 @@ class Localiser:
         """A person's width in the last frame's pixels."""
         self.step: Array | None = None
         """The homography from the frame before to the last, if they could be aligned."""
-        self._scale, self._beside = 1.0, ThreadPoolExecutor(2)
 
     def __call__(self, image: Image | Frame) -> Detections:
         frame, settings = image if isinstance(image, Frame) else Frame(image, sequential=False), self.settings
