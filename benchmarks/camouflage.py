@@ -1,16 +1,13 @@
 """The camouflage figures: python -m benchmarks.camouflage [dtn] [patterns] [hardening]"""
 
 import json
-import os
-import subprocess
-import time
 
 import yaml
 
 from benchmarks.common import COCO, WORK, recording, run_parts, table
 from keensight.io.files import image_files
 from tests.support.assets import DATA, coco_checkpoint
-from tests.support.programs import KEENSIGHT
+from tests.support.programs import KEENSIGHT, measured
 
 OUT = WORK / "camouflage"
 ALONE = ("--transfer", "none", "--other-vehicle", "none")
@@ -18,11 +15,8 @@ ALONE = ("--transfer", "none", "--other-vehicle", "none")
 
 def command(name, *words):
     """The result folder, and the minutes and gigabytes that the command took."""
-    start = time.perf_counter()
-    child = subprocess.Popen([*KEENSIGHT, *map(str, words), "--out", str(OUT / name), "--overwrite"])
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, words
-    return OUT / name, (time.perf_counter() - start) / 60, usage.ru_maxrss / 1e6
+    seconds, megabytes = measured(*KEENSIGHT, *words, "--out", OUT / name, "--overwrite")
+    return OUT / name, seconds / 60, megabytes / 1e3
 
 
 def metrics_of(name, *words):

@@ -1,6 +1,5 @@
 """The command on a video and on one photo, and tiling in 4K: python -m benchmarks.command"""
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,7 +12,7 @@ from keensight import Detector
 from keensight.detect import offline
 from keensight.detect.tiling import detect_tiled
 from tests.support.assets import PHOTOS, coco_checkpoint
-from tests.support.programs import KEENSIGHT
+from tests.support.programs import KEENSIGHT, measured
 
 
 def seconds(job):
@@ -23,7 +22,7 @@ def seconds(job):
 
 
 def command_seconds(command):
-    return seconds(lambda: subprocess.run(list(map(str, command)), check=True, capture_output=True))
+    return measured(*command)[0]
 
 
 def main():

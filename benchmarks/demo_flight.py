@@ -17,7 +17,7 @@ from keensight.spatial import OPTICAL
 
 KNOWN_FRAME = 22  # for `keensight doctor`
 bag, _ = common.recording("flight", "flight-2", "--seed", 2)
-locator, cues, placed, cars = Locator(GeoSettings()), [], {}, []
+locator, cues, placed, cars = Locator(GeoSettings()), [], {}, {}
 with av.open(FLIGHT, "w") as video:
     stream = video.add_stream("libx264", 5, {"crf": "27", "preset": "slow"}, width=1280, height=720)
     for number, frame in enumerate(islice(open_source(bag), 45)):
@@ -26,9 +26,7 @@ with av.open(FLIGHT, "w") as video:
         place, home = (view.anchor.geodetic(point) for point in (view.pose.position, (0, 0)))
         for packet in (packet for packet in frame.companions if packet.kind == wire.DETECTIONS):
             stamp, _, truth = wire.decode_detections(packet.data)
-            cars = (
-                truth.boxes[truth.labels == "car"].tolist() if stamp == frame.stamp and number == KNOWN_FRAME else cars
-            )
+            cars[stamp] = truth.boxes[truth.labels == "car"].tolist()
             for track, label, spot in zip(truth.tracks.tolist(), truth.labels, truth.positions, strict=True):
                 entry = placed.setdefault(track, {"label": label, "frames": 0, "places": []})
                 entry["places"] += [view.anchor.geodetic(spot.point).round(7).tolist()] * (entry["frames"] % 10 == 0)
@@ -43,5 +41,6 @@ with av.open(FLIGHT, "w") as video:
     video.mux(stream.encode(None))
 FLIGHT.with_suffix(".srt").write_text(srt.compose(cues))
 FLIGHT.with_suffix(".json").write_text(
-    json.dumps({"known_frame": KNOWN_FRAME, "its_cars": cars, "placed": [*placed.values()]}) + "\n"
+    json.dumps({"known_frame": KNOWN_FRAME, "its_cars": cars[sorted(cars)[KNOWN_FRAME]], "placed": [*placed.values()]})
+    + "\n"
 )

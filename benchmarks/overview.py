@@ -1,9 +1,7 @@
 """Every on-board feature through Python, command and node: python -m benchmarks.overview [speeds|starts|length]"""
 
 import os
-import subprocess
 import sys
-import time
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -17,7 +15,7 @@ from keensight import Detector, Frame, Localiser, open_source
 from keensight.nodes import dds
 from tests.support.assets import PHOTOS, coco_checkpoint
 from tests.support.bags import write_rosbag2
-from tests.support.programs import KEENSIGHT
+from tests.support.programs import KEENSIGHT, measured
 
 OUT, JOURNAL = ("--out", common.WORK / "overview", "--overwrite"), common.WORK / "overview.jsonl"
 FEATURES = {
@@ -41,15 +39,6 @@ def frames_of(size, count):
 def bag_of(label, count):
     path = common.WORK / f"road-{label}-{count}"
     return path if path.exists() else write_rosbag2(path, frames_of(common.SIZES[label], count))
-
-
-def finished(*command):
-    """Seconds and megabytes."""
-    start = time.perf_counter()
-    child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1e3
 
 
 def python_ms(find, frames):
@@ -78,7 +67,7 @@ def speeds():
         camera = new_camera("detections" if node == "detector" else "sar/detections")
         for label in common.SIZES:
             python = python_ms(kind(**settings), frames[label][:count])
-            few, many = (finished(*KEENSIGHT, command, bag_of(label, n), *OUT, *flags)[0] for n in (2, 2 + count))
+            few, many = (measured(*KEENSIGHT, command, bag_of(label, n), *OUT, *flags)[0] for n in (2, 2 + count))
             cells.append([python, 1000 * (many - few) / count])
         camera.load(common.SIZES["VGA"])
         with camera.serving(node_command(node, flags)):
@@ -106,7 +95,7 @@ def starts():
     camera = new_camera("detections")
     camera.load(common.SIZES["1080p"])
     for name, command in commands.items():
-        rows.append([name, f"{min(finished(*command)[0] for _ in range(2)):.2f}"])
+        rows.append([name, f"{min(measured(*command)[0] for _ in range(2)):.2f}"])
     for preset in ("detector", "uav"):
         times = []
         for _ in range(3):
@@ -121,7 +110,7 @@ def starts():
 
 
 def length():
-    runs = {count: finished(*KEENSIGHT, "detect", bag_of("VGA", count), *OUT) for count in (1, 100, 1000)}
+    runs = {count: measured(*KEENSIGHT, "detect", bag_of("VGA", count), *OUT) for count in (1, 100, 1000)}
     common.table(["Frames", "Seconds", "MB"], [[count, f"{s:.1f}", f"{mb:.0f}"] for count, (s, mb) in runs.items()])
 
 

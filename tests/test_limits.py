@@ -1,7 +1,5 @@
 """Each stated limit refuses, without doing the work first."""
 
-import os
-import subprocess
 import tracemalloc
 from contextlib import contextmanager
 
@@ -13,7 +11,7 @@ from keensight import Detections, Frame, KeensightError, open_source
 from keensight.io import wire
 from keensight.io.files import read_yaml
 from tests.support import bags
-from tests.support.programs import KEENSIGHT, read_results
+from tests.support.programs import KEENSIGHT, measured, read_results
 
 
 @contextmanager
@@ -40,7 +38,7 @@ def bomb():
         "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),
         "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n},' * 9}]}}\n" for n in range(12)),
         "&loop [*loop]",
-        "[" * 3000,
+        "- " * 3000,
         "#" * (2 << 20),
     ],
     ids=["aliases", "merges", "a cycle", "depth", "size"],
@@ -87,10 +85,8 @@ def test_a_video_of_huge_frames_is_refused_unread(tmp_path):
 
 def test_a_bag_ten_times_as_long_takes_no_more_memory(tmp_path):
     peaks = []
-    for count in (10, 150, 1500):  # the first fills the cache
+    for count in (2, 100, 1000):  # the first fills the cache
         bag = bags.write_rosbag2(tmp_path / f"bag{count}", bags.noise_frames(count, (320, 240)))
-        child = subprocess.Popen([*KEENSIGHT, "detect", bag, "--imgsz", "64", "--out", tmp_path / str(count)])
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-        assert child.returncode == 0 and len(read_results(tmp_path / str(count))) == count
-        peaks.append(usage.ru_maxrss)
-    assert peaks[2] < 1.1 * peaks[1]
+        peaks.append(measured(*KEENSIGHT, "detect", bag, "--imgsz", 64, "--out", tmp_path / str(count))[1])
+        assert len(read_results(tmp_path / str(count))) == count
+    assert peaks[2] < 1.05 * peaks[1]

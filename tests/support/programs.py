@@ -5,6 +5,12 @@ import subprocess
 import sys
 
 KEENSIGHT = [sys.executable, "-m", "keensight"]
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)
+"""
 
 
 def keensight(*arguments, status=0, **options):
@@ -16,3 +22,9 @@ def keensight(*arguments, status=0, **options):
 
 def read_results(folder):
     return [json.loads(line) for line in (folder / "detections.jsonl").read_text().splitlines()]
+
+
+def measured(*command):
+    """Its seconds and peak megabytes. A child starts with its parent's peak, so a small process starts it."""
+    output = subprocess.check_output([sys.executable, "-S", "-c", _MEASURE, *map(str, command)])
+    return tuple(map(float, output.split()))

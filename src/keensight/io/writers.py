@@ -80,7 +80,7 @@ class VideoWriter:
 
     def __init__(self, path: Path) -> None:
         # In fragments, so that the file plays even if it is never closed.
-        options = {"movflags": "frag_keyframe+empty_moov+default_base_moof", "flush_packets": "1"}
+        options = {"movflags": "frag_every_frame+empty_moov+default_base_moof", "flush_packets": "1"}
         self._container = av.open(str(path.absolute()), "w", options=options)
         self._stream: av.VideoStream | None = None
         self._time_ms = self._previous_ms = 0

@@ -172,6 +172,6 @@ class Results:
             timing=self._timing,
             search=search,
             scores=self.scores(),
-            video=video.read_bytes() if embed else None,
+            video=video if embed else None,
             video_name=VIDEO if self._settings.video else None,
         )
