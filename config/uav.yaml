@@ -6,3 +6,4 @@
 /**/sar:
   ros__parameters:
     method: auto
+    max_rate: 5.0  # a person stays in view for seconds, and the detector needs the rest of two cores

@@ -99,6 +99,15 @@ def test_the_newest_frame_wins(start, probe):
     assert int(figures(status)["dropped"]) > 30 and float(figures(status)["latency_p50_ms"]) > 0
 
 
+def test_max_rate_spaces_the_answers(start, probe):
+    start("--max-rate", 2, "--imgsz", 64)
+    camera = probe.camera()
+    probe.detect(camera, SMALL)
+    probe.heard["detections"].clear()
+    probe.wait(2, repeat=lambda: camera.publish(fresh(probe, SMALL)), period=0.03)
+    assert 1 <= len(probe.heard["detections"]) <= 5
+
+
 def test_thresholds_and_classes_change_at_run_time_and_the_model_does_not(start, probe):
     start()
     camera, bus = probe.camera(), photo("bus", (360, 480))

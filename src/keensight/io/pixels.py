@@ -125,12 +125,14 @@ def mask_of(image: Image, least: float) -> Image:
 
 def shrink(image: Image, long_side: int) -> Image:
     """The image, made no longer than `long_side`."""
-    height, width = image.shape[:2]
-    scale = long_side / max(height, width)
-    if scale >= 1:
-        return image
-    size = (max(1, round(width * scale)), max(1, round(height * scale)))
-    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA)
+    return scaled(image, min(1, long_side / max(image.shape[:2])))
+
+
+def scaled(image: Image, scale: float) -> Image:
+    size = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
+    while min(image.shape[1] / size[0], image.shape[0] / size[1]) >= 2:  # halving has a fast path
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return image if image.shape[1::-1] == size else cv2.resize(image, size)
 
 
 def upright_size(file: BinaryIO) -> tuple[int, int]:

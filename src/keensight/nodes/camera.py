@@ -56,7 +56,7 @@ class Camera:
         now = time.monotonic()
         self.health.received(now, replaced_another=self._worker.offer(self, partial(self._process, kind, data, now)))
 
-    def _process(self, kind: str, data: bytes, received_at: float) -> None:
+    def _process(self, kind: str, data: bytes, received_at: float) -> bool:
         try:
             frame = replace(wire.decode_image(data, kind), source=self.input.link.topic)
             if self.time_jumped:
@@ -69,5 +69,7 @@ class Camera:
                 self._pictures.publish(wire.encode_image(replace(frame, image=annotate(frame, found), order="bgr")))
         except FrameError as error:
             self.health.bad_frame(str(error))
+            return False
         except Exception as error:  # the node must outlive whatever one frame does, and say what happened
             self.health.model_failed(str(error) or type(error).__name__)
+        return True

@@ -68,7 +68,7 @@ class CameraNode(LifecycleNode, ABC, Generic[S]):
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._worker = NewestFirstWorker()
+        self._worker = NewestFirstWorker(self.settings.max_rate * len(self.streams))
         for namespace, stream in zip(self.settings.cameras or [""], self.streams, strict=True):
             stream.restart()
             self._cameras.append(Camera(self, namespace, self.output, stream, self._worker, self.settings))

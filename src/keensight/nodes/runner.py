@@ -50,6 +50,7 @@ def run_nodes(
             topic = _resolved(nodes[0], "image") if source and nodes else "" if source else replay.topic
             remap = ["--ros-args", "-r", f"{image}:={topic}"] if topic else []
             values |= {"use_sim_time": True} if source or simulated else {}
+            values |= {"max_rate": 0} if results else {}  # every frame is answered anyway
             nodes.append(session.add(node_class(name)(cli_args=[*remap, *as_arguments(values), *ros_arguments])))
             if nodes[-1].failure:
                 raise ModelError(nodes[-1].failure)

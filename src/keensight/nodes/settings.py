@@ -25,6 +25,7 @@ _EVERY_NODE = "/**"
 class CameraNodeSettings(GeoSettings):
     cameras: Names = Field((), description="A namespace for each camera. Empty means one, in the node's own.")
     autostart: bool = Field(True, description="Configure and activate without waiting for a lifecycle manager.")
+    max_rate: float = Field(0, ge=0, le=1000, description="Most frames a second to answer for each camera. 0 is all.")
     stale_after: float = Field(2.0, gt=0, le=3600, description="Seconds after which a camera is stale or frozen.")
 
     @field_validator("cameras")

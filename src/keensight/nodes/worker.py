@@ -1,20 +1,23 @@
 """Runs frames off the executor's thread, so that parameters and diagnostics answer while the model is busy."""
 
 import threading
+import time
 from collections.abc import Callable, Hashable
 
 
 class NewestFirstWorker:
     """Each camera has one waiting place, where a newer frame replaces the older. Cameras take turns."""
 
-    def __init__(self) -> None:
-        self._waiting: dict[Hashable, Callable[[], None]] = {}
+    def __init__(self, max_rate: float) -> None:
+        """A job says whether it did the work. With a `max_rate`, no more than that many a second do."""
+        self._interval = 1 / max_rate if max_rate else 0
+        self._waiting: dict[Hashable, Callable[[], bool]] = {}
         self._changed = threading.Condition()
         self._open = True
         self._thread = threading.Thread(target=self._work, name="keensight-worker", daemon=True)
         self._thread.start()
 
-    def offer(self, camera: Hashable, job: Callable[[], None]) -> bool:
+    def offer(self, camera: Hashable, job: Callable[[], bool]) -> bool:
         """Returns whether the job replaced one that was waiting."""
         with self._changed:
             replaced = camera in self._waiting
@@ -35,4 +38,7 @@ class NewestFirstWorker:
                 if not self._open:
                     return
                 job = self._waiting.pop(next(iter(self._waiting)))
-            job()
+            due = time.monotonic() + self._interval
+            if job() and self._interval:
+                with self._changed:
+                    self._changed.wait_for(lambda: not self._open, due - time.monotonic())

@@ -9,9 +9,9 @@ import numpy as np
 
 from keensight.detections import Array
 from keensight.frame import Image
+from keensight.io.pixels import scaled
 from keensight.sar.candidates import mean_nearby
 from keensight.sar.integral import Picture
-from keensight.sar.pictures import scaled
 
 _ENOUGH, _OVER_CLUTTER = 3.0, 1.5  # CIELAB units, and multiples of the variation nearby
 _BINS = (8, 64, 64)
@@ -37,7 +37,7 @@ def rarity_map(picture: Picture, width: float, clothing: tuple[int, ...] | None)
     detail = cv2.addWeighted(light, _LIGHTNESS_STEP * _BINS[0] / 256, cv2.add(a, b), 1, 0, dtype=cv2.CV_32F)
     clutter = mean_nearby(detail, picture.valid, 8 * width)
     # A bush or a boulder has more of its colour around it than a person has.
-    alone = cv2.GaussianBlur(evidence, (0, 0), width / 8) - cv2.blur(evidence, (round(3 * width) | 1,) * 2) / 2
+    alone = cv2.GaussianBlur(evidence, (0, 0), width / 8) - mean_nearby(evidence, None, 3 * width) / 2
     return alone.clip(0) / (_ENOUGH + _OVER_CLUTTER * clutter)
 
 

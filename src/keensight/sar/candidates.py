@@ -68,17 +68,20 @@ def fuse(lists: Sequence[Detections], width: float) -> Detections:
     """Hits on one spot become one, as strong as the strongest, which the other lists' make a little stronger."""
     found = Detections.join([Detections(), *lists])
     origins = np.repeat(np.arange(len(lists)), [len(each) for each in lists])
-    reach = np.maximum((found.sizes[:, None] + found.sizes[None]) / 2 * 0.75, width)
-    near = (np.abs(found.centres[:, None] - found.centres[None]) < reach).all(axis=-1)
+    near = np.ones((len(found),) * 2, bool)
+    for centres, sizes in zip(found.centres.T.copy(), found.sizes.T.copy(), strict=True):
+        near &= np.abs(centres[:, None] - centres) < np.maximum((sizes[:, None] + sizes) * 0.375, width)
+    # In plain lists, since a group has only a few members.
+    hits = list(zip(origins.tolist(), found.scores.tolist(), found.boxes.tolist(), strict=True))
     free, boxes, strengths = np.ones(len(found), bool), [], []
     for row in np.argsort(-found.scores, kind="stable").tolist():
         if free[row]:
-            group = near[row] & free
-            others = (found.scores[group & (origins == n)].max(initial=0) for n in set(origins[group]) - {origins[row]})
-            parts = found.boxes[group & (found.scores >= _PART * found.scores[row])]
-            boxes.append([*parts[:, :2].min(axis=0), *parts[:, 2:].max(axis=0)])
-            strengths.append(found.scores[row] + _SUPPORT * sum(others))
-            free &= ~group
+            members, (own, strongest, _) = (near[row] & free).nonzero()[0], hits[row]
+            group, free[members] = sorted(hits[member] for member in members.tolist()), False
+            others = {origin: score for origin, score, _ in group if origin != own}  # each list's last is its best
+            left, top, right, bottom = zip(*(box for _, score, box in group if score >= _PART * strongest), strict=True)
+            boxes.append([min(left), min(top), max(right), max(bottom)])
+            strengths.append(strongest + _SUPPORT * sum(others.values()))
     return people(np.array(boxes), np.array(strengths))
 
 

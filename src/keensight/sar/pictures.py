@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from keensight.frame import Frame, Image, channels
-from keensight.io.pixels import mask_of
+from keensight.io.pixels import mask_of, scaled
 from keensight.sar.integral import Picture
 
 PERSON_METRES = 0.55
@@ -31,13 +31,6 @@ def as_picture(frame: Frame, scale: float = 1, *, grey: bool | None = None) -> I
     if channels(image) > 1:
         image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY if frame.order == "rgb" else cv2.COLOR_BGR2GRAY)
     return image.reshape(image.shape[:2]).astype(np.float32)
-
-
-def scaled(image: Image, scale: float) -> Image:
-    size = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
-    while min(image.shape[1] / size[0], image.shape[0] / size[1]) >= 2:  # halving has a fast path
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return image if image.shape[1::-1] == size else cv2.resize(image, size)
 
 
 def converted(picture: Picture, *, grey: bool) -> Picture:

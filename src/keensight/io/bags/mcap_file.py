@@ -6,7 +6,7 @@ import itertools
 import math
 import struct
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -73,9 +73,9 @@ class McapFile:
                 while waiting and waiting[0][0] <= chunk.message_start_time:
                     yield heapq.heappop(waiting)[2]
                 file.seek(chunk.chunk_start_offset)
-                for opcode, body in self._records(file, most=1):
+                for opcode, body in self._records(file.read, most=1):
                     if opcode == Opcode.MESSAGE and (fields := _MESSAGE.unpack_from(body))[0] in wanted:
-                        message = Message(wanted[fields[0]], fields[2], body[_MESSAGE.size :])
+                        message = Message(wanted[fields[0]], fields[2], bytes(body[_MESSAGE.size :]))
                         heapq.heappush(waiting, (message.time, next(numbers), message))
                 if self.cut:
                     break
@@ -89,7 +89,7 @@ class McapFile:
         channels: dict[int, Channel] = {}
         with self._path.open("rb") as file:
             file.seek(len(_MAGIC))
-            for opcode, body in self._records(file):
+            for opcode, body in self._records(file.read):
                 if opcode == Opcode.SCHEMA:
                     schema = Schema.read(ReadDataStream(io.BytesIO(body)))
                     kinds[schema.id] = ros2_type(schema.name)
@@ -98,24 +98,26 @@ class McapFile:
                     channels[channel.id] = channel
                 elif opcode == Opcode.MESSAGE:
                     key, _, time, _ = _MESSAGE.unpack_from(body)
-                    channel, message = channels[key], Message(channels[key].topic, time, body[_MESSAGE.size :])
+                    channel, message = channels[key], Message(channels[key].topic, time, bytes(body[_MESSAGE.size :]))
                     yield Scanned(kinds.get(channel.schema_id, ""), channel.message_encoding, message)
 
-    def _records(self, stream: BinaryIO, most: float = math.inf) -> Iterator[tuple[int, bytes]]:
-        while (most := most - 1) >= 0 and len(head := stream.read(_RECORD.size)) == _RECORD.size:
+    def _records(
+        self, read: Callable[[int], bytes | memoryview], most: float = math.inf
+    ) -> Iterator[tuple[int, memoryview]]:
+        while (most := most - 1) >= 0 and len(head := read(_RECORD.size)) == _RECORD.size:
             opcode, size = _RECORD.unpack(head)
             if opcode in (0, Opcode.DATA_END):  # a power cut can leave zeros
                 return
-            body = stream.read(min(size, MAX_RECORD_BYTES))
+            body = memoryview(read(min(size, MAX_RECORD_BYTES)))
             if opcode == Opcode.CHUNK and len(body) > _CHUNK.size:
-                yield from self._records(io.BytesIO(self._unpack_chunk(body, whole=len(body) == size)))
+                yield from self._records(_reader(self._unpack_chunk(body, whole=len(body) == size)))
             elif len(body) == size:
                 yield opcode, body
 
-    def _unpack_chunk(self, body: bytes, *, whole: bool) -> bytes:
+    def _unpack_chunk(self, body: memoryview, *, whole: bool) -> bytes | memoryview:
         _, _, size, checksum, name_size = _CHUNK.unpack_from(body)
         compression = body[_CHUNK.size : _CHUNK.size + name_size]
-        data = body[_CHUNK.size + name_size + 8 :]
+        data: bytes | memoryview = body[_CHUNK.size + name_size + 8 :]
         try:
             if compression == b"zstd":
                 data = read_available(zstandard.ZstdDecompressor().stream_reader(data), size)
@@ -127,3 +129,15 @@ class McapFile:
             pass
         self.cut = True
         return b""
+
+
+def _reader(data: bytes | memoryview) -> Callable[[int], memoryview]:
+    """Reads without copying, which for a 4K frame would take milliseconds each time."""
+    rest = memoryview(data)
+
+    def read(size: int) -> memoryview:
+        nonlocal rest
+        part, rest = rest[:size], rest[size:]
+        return part
+
+    return read
