@@ -1,4 +1,4 @@
-"""The command on a video and on one photo, and tiling in 4K: python -m benchmarks.command"""
+"""The command on a video, and tiling in 4K: python -m benchmarks.command"""
 
 import sys
 import tempfile
@@ -11,7 +11,7 @@ from benchmarks import common
 from keensight import Detector
 from keensight.detect import offline
 from keensight.detect.tiling import detect_tiled
-from tests.support.assets import PHOTOS, coco_checkpoint
+from tests.support.assets import coco_checkpoint
 from tests.support.programs import KEENSIGHT, measured
 
 
@@ -29,7 +29,7 @@ def main():
     offline.prepare_ultralytics()
     rows = []
     with tempfile.TemporaryDirectory() as out:
-        for label, source in (("One photo", PHOTOS / "zidane.jpg"), ("450 frames of 1024×540 video", common.VIDEO)):
+        for label, source in [("450 frames of 1024×540 video", common.VIDEO)]:
             ours = [*KEENSIGHT, "detect", source, "--model", coco_checkpoint(), "--out", out, "--overwrite"]
             peer = [Path(sys.executable).with_name("yolo"), "predict", f"model={coco_checkpoint()}", f"source={source}"]
             command_seconds(ours)  # fills the cache

@@ -1,11 +1,10 @@
-"""The shipped models' cards. python -m benchmarks.models [two_classes|elsewhere|plain|robust|study|latency ...]"""
+"""The shipped models' cards. python -m benchmarks.models [two_classes|elsewhere|plain|robust|study ...]"""
 
 from functools import partial
 
 import yaml
 
 from benchmarks import common
-from keensight import Detector
 from keensight.robust.evaluation import Evaluation
 from keensight.robust.settings import EvalSettings
 
@@ -93,18 +92,5 @@ def study():
     common.table(["FGSM at 0.1", "mAP50", "Lost"], rows)
 
 
-def latency():
-    frames, rows = {label: common.road_frames(size, 1)[0] for label, size in common.SIZES.items()}, []
-    checkpoint = common.WORK / "aerial.pt"
-    common.export("aerial", checkpoint, overwrite=True)
-    peer = partial(common.ultralytics_yolo(checkpoint).predict, conf=0.3, device="cpu", verbose=False)
-    for name, detect in {
-        "Ultralytics .pt": peer,
-        **{name: Detector(name) for name in ("aerial", "aerial-int8")},
-    }.items():
-        rows.append([name, *(f"{common.median_ms(partial(detect, frame), 21):.1f}" for frame in frames.values())])
-    common.table(["aerial at 1280, ms", *frames], rows)
-
-
 if __name__ == "__main__":
-    common.run_parts(two_classes, elsewhere, plain, robust, study, latency)
+    common.run_parts(two_classes, elsewhere, plain, robust, study)

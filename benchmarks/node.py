@@ -1,4 +1,4 @@
-"""Publish to detection received, throughput, memory and start-up: python -m benchmarks.node"""
+"""Publish to detection received, throughput and memory: python -m benchmarks.node"""
 
 import os
 import struct
@@ -108,14 +108,9 @@ def sustained(camera):
     with camera.serving(commands()["Keensight int8"]) as (process, _):
         answered = np.isfinite(camera.play(30, 1800))
         memory = process.memory_info().rss / 1e6
-    starts = []
-    for _ in range(10):
-        with camera.serving(commands()["Keensight"]) as (_, seconds):
-            starts.append(seconds)
     rows = [
         ["30 Hz 1080p for a minute, int8: answered", f"{answered.sum()} of {len(answered)}"],
         ["resident memory after that minute, shared memory included", f"{memory:.0f} MB"],
-        ["warm start to first detection: median and worst of 10", f"{np.median(starts):.2f} s, {max(starts):.2f} s"],
     ]
     common.table(["", "Keensight"], rows)
 

@@ -14,7 +14,7 @@ import numpy as np
 import pymap3d
 
 from benchmarks import common
-from keensight import Frame, Localiser, open_search_source, open_source
+from keensight import Localiser, open_search_source, open_source
 from keensight.detect.matching import pair
 from keensight.detect.overlap import iou
 from keensight.geo.journal import read_journal
@@ -198,9 +198,6 @@ def speed():
     os.environ.update(dds.variables(os.environ, network=False))
     camera, rows, journal = Camera("sar/detections"), [], common.WORK / "sightings.jsonl"
     for label, size in common.SIZES.items():
-        localiser, times = Localiser(), []
-        for number, image in enumerate(common.road_frames(size, 25)):
-            times.append(common.median_ms(lambda f=Frame(image, number * 10**8): localiser(f), 1))  # noqa: B008, B023
         camera.load(size)
         journal.unlink(missing_ok=True)
         with camera.serving([*KEENSIGHT, "run", "sar", "--journal", journal]) as (process, _):
@@ -211,9 +208,9 @@ def speed():
                 f"{np.nanmedian(latencies):.0f}",
                 f"{process.memory_info().rss / 1e6:.0f}",
             )
-        rows.append([label, f"{np.median(times[8:]):.0f}", *node])
+        rows.append([label, *node])
     camera.probe.close()
-    common.table(["auto", "Python, ms", "Node: answered at 10 Hz", "Latency, ms", "Memory, MB"], rows)
+    common.table(["auto", "Node: answered at 10 Hz", "Latency, ms", "Memory, MB"], rows)
     photo, localiser = common.DATA / "heridal/full/train_ZRI_2004.JPG", Localiser()
     rows = [
         [

@@ -10,6 +10,7 @@ from keensight import KeensightError
 from keensight.dta import projection, trials
 from keensight.dta.canvas import Shader
 from keensight.dta.gallery import Gallery, predicted
+from keensight.dta.network import STAGE_DTN
 from keensight.dta.recording import Recording
 from keensight.dta.settings import BagSettings
 from keensight.dta.views import NoViewError, find_target, tags_in
@@ -60,8 +61,8 @@ def test_only_the_targets_body_takes_paint(repaints, views, tmp_path):
         response = (own.repaints[255, 255, 255].astype(int) - own.repaints[0, 0, 0]).mean(axis=2)
         glass_and_wheels, body = own.mask & (response < 6), own.mask & (response > 80)
         assert glass_and_wheels.sum() > 0.1 * own.mask.sum()
-        for view, leak in ((own, 0), (other, 0.1)):
-            changed = (predicted(Shader("", bool(view.repaints), CPU)(view), MAGENTA, 1) != view.rgb).any(axis=2)
+        for view, dtn, leak in ((own, "", 0), (own, str(STAGE_DTN), 0), (other, "", 0.1)):
+            changed = (predicted(Shader(dtn, bool(view.repaints), CPU)(view), MAGENTA, 1) != view.rgb).any(axis=2)
             assert changed[body].mean() > 0.9 and changed[glass_and_wheels].mean() <= leak
             assert not changed[NEIGHBOUR].any() and changed[~own.mask].sum() < 0.15 * own.mask.sum()
 

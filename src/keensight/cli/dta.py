@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ]
     for each in parsers:
         each.set_defaults(parser=each)
-        each.add_argument("--out", type=Path, required=True, metavar="DIR", help="An unfinished run in it is resumed.")
+        text = "Folder for the results." + " An unfinished run in it is resumed." * (each is not evaluate)
+        each.add_argument("--out", type=Path, required=True, metavar="DIR", help=text)
         each.add_argument("--overwrite", action="store_true", help="Replace the results that are in DIR.")
     fit.add_argument(
         "data",

@@ -24,7 +24,7 @@ from keensight.io.sources import DEMO_FLIGHT, open_source
 from keensight.nodes import dds
 
 _EXTRAS = {
-    "train": "Training, attacks and .pt models",
+    "train": "Training, attacking or converting a model",
     "sim": "The stage",
     "carla": "The CARLA bridge",
     "terrain": "A terrain model",

@@ -60,7 +60,7 @@ class Evaluation:
         if before and not settings.stage and (not self._plan or self._plan["in_carla"]):
             inherited["bag"], self._plan = before["bag"], {}
         self.settings = settings.changed(**inherited | settings.given())
-        self._vehicle = settings.given().get("vehicle") or self._stage_plan().get("vehicle", settings.vehicle)
+        self._vehicle: Any = settings.given().get("vehicle") or self._stage_plan().get("vehicle", settings.vehicle)
         self._device = choose_device(settings.device)
         self.notes: list[str] = []
         self.examples: list[Example] = []
@@ -74,7 +74,7 @@ class Evaluation:
         shading = self._predict_bag() if settings.bag else self._render()
         if shading == "shipped DTN":
             self.notes.append(LESS_EXACT)
-        attacked = self.origin.get("model_sha256") == self._model_digest()
+        attacked = self.origin.get("model_sha256") == digest(models.locate(settings.model))
         main = next(iter(self._outcomes))
         rows = [
             row._asdict()
@@ -93,10 +93,7 @@ class Evaluation:
         return {} if self._plan.get("in_carla") else self._plan
 
     def _another_vehicle(self) -> bool:
-        return not self.settings.bag and self._vehicle != self._stage_plan().get("vehicle")
-
-    def _model_digest(self) -> str:
-        return digest(models.locate(self.settings.model))
+        return self._vehicle != self._stage_plan().get("vehicle")
 
     def _load_strangers(self) -> Iterator[VehicleFinder]:
         for name in (name for name in self.settings.transfer if name != "none"):
@@ -141,6 +138,7 @@ class Evaluation:
         seen = self.origin.get("data") == recording.fingerprint
         if seen and recording.on_stage:
             raise SettingsError("The pattern was made from all of this bag. Leave out --bag, to render new poses.")
+        self._vehicle = recording.plan["vehicle"] if recording.on_stage else None
         self.notes.append("No renderer here can put a pattern on this vehicle, so every figure is a prediction.")
         shader = Shader(settings.dtn, recording.has_repaints, self._device)
         views = recording.views(held_out=seen or None, limit=settings.frames)
