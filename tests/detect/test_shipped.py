@@ -9,6 +9,8 @@ from keensight.detect import checkpoints, models
 from keensight.detect.export import export
 from keensight.detect.matching import Scorecard
 from keensight.detect.overlap import iou
+from keensight.detect.settings import StreamSettings
+from keensight.detect.stream import DetectorStream
 from keensight.frame import Packet
 from keensight.io import wire
 from keensight.io.sources import DEMO_FLIGHT
@@ -71,3 +73,13 @@ def test_the_live_score_counts_only_classes_that_both_sides_have():
     assert card.figures() == {}
     card.feed(Packet("/a/ground_truth", wire.DETECTIONS, wire.encode_detections(truth, Frame(photo("bus"), 7))))
     assert card.figures() == {"precision": 0.5, "recall": 0.667, "scored": 1}
+
+
+def test_the_live_score_follows_a_change_of_classes():
+    detector, frame = Detector("aerial", imgsz=64, warmup=()), Frame(np.zeros((64, 64), np.uint8), 7)
+    stream = DetectorStream(detector, StreamSettings())
+    car, person = (Detections(np.array([[0, 0, 9, 9.0]]), np.ones(1), np.array([n], object)) for n in ("car", "person"))
+    detector.adjust(classes=["car"])
+    stream.scorecard.add(7, car)
+    stream.feed(Packet("/ground_truth", wire.DETECTIONS, wire.encode_detections(Detections.join([car, person]), frame)))
+    assert stream.scorecard.figures()["recall"] == 1

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from keensight import Detections, Frame
 from keensight.errors import FrameError
 from keensight.io import wire
+from keensight.spatial import Position
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=12)
 
@@ -43,3 +44,10 @@ def test_images_survive_the_wire(channels, dtype, order):
 def test_rubbish_is_a_frame_error(data, kind):
     with pytest.raises(FrameError):
         wire.decode_image(b"\0\1\0\0" + data, kind)
+
+
+def test_a_located_detection_names_the_world_frame():
+    found = Detections(np.ones((1, 4)), np.ones(1), np.array(["car"]), positions=np.array([Position(np.ones(3))]))
+    data = wire.encode_detections(found, Frame(np.zeros((2, 2), np.uint8), frame_id="eye"), "odom")
+    message = wire.decode(data, wire.DETECTIONS)
+    assert (message.header.frame_id, message.detections[0].header.frame_id) == ("eye", "odom")

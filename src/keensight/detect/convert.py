@@ -1,19 +1,17 @@
 """Converts between .pt and .onnx and checks the result. Run as a child process by `models.convert`."""
 
 import copy
-import io
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 
 from keensight.detect import checkpoints, offline, trunk
 from keensight.detect.checkpoints import Yolo
 from keensight.detect.graph import ANGLE, BOX, CLASS, CONF_KEY, Graph
 from keensight.detect.info import DEFAULT_CONF, INPUT
+from keensight.detect.tracing import traced
 from keensight.errors import KeensightError, ModelError
 
 _TOLERANCE = 0.002  # of an output's largest value
@@ -25,20 +23,6 @@ def to_onnx(model: Yolo) -> bytes:
     head = model.model[-1]
     head.export, head.dynamic, head.format = True, True, "onnx"
     stride = max(int(model.stride.max()), 32)
-    file = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            model,
-            (torch.zeros(1, 3, 8 * stride, 10 * stride),),
-            file,  # type: ignore[arg-type]
-            opset_version=17,
-            input_names=["images"],
-            output_names=["output0"],
-            dynamic_axes={"images": {0: "batch", 2: "height", 3: "width"}, "output0": {0: "batch", 2: "anchors"}},
-            dynamo=False,
-        )
-    exported = onnx.load_model_from_string(file.getvalue())
     names = model.names if isinstance(model.names, dict) else dict(enumerate(model.names))
     metadata = {
         "task": checkpoints.task_of(model),
@@ -49,11 +33,10 @@ def to_onnx(model: Yolo) -> bytes:
         "channels": 3,
         "end2end": model.end2end,
         "args": {"dynamic": True},
-        "keensight_format": 1,
         CONF_KEY: getattr(model, "conf", DEFAULT_CONF),
     }
-    onnx.helper.set_model_props(exported, {key: str(value) for key, value in metadata.items()})
-    return exported.SerializeToString()
+    axes = {"images": {0: "batch", 2: "height", 3: "width"}, "output0": {0: "batch", 2: "anchors"}}
+    return traced(model, (1, 3, 8 * stride, 10 * stride), axes, metadata)
 
 
 def check_agreement(model: Yolo, graph: Graph) -> None:

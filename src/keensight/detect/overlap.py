@@ -31,6 +31,11 @@ def iou(first: Detections, second: Detections) -> Array:
     return shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, 1e-9)
 
 
+def mostly_inside(found: Detections, regions: Detections) -> Array:
+    """Whether half of each box lies in each region, which is how COCO excuses a box on a crowd."""
+    return intersections(found, regions) >= 0.5 * areas(found)[:, None]
+
+
 def same_label(first: Detections, second: Detections) -> Array:
     return first.labels[:, None] == second.labels[None]
 

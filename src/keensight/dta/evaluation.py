@@ -54,13 +54,15 @@ class Evaluation:
             raise SettingsError(f"There is no pattern at {path}. Give the --out folder of `keensight dta optimize`.")
         self.pattern, self.origin = Pattern.read(path, settings.pattern_size), origin_of(path)
         before, self._plan = self.origin.get("settings", {}), self.origin.get("plan", {})
-        inherited = {name: before[name] for name in {*BagSettings.model_fields, "dtn"} & before.keys()}
+        inherited = {name: before[name] for name in {*BagSettings.model_fields, "dtn", "imgsz"} & before.keys()}
         if "model" not in settings.given():
             inherited |= {name: before[name] for name in DetectorChoice.model_fields.keys() & before.keys()}
-        if before and not settings.stage and (not self._plan or self._plan["in_carla"]):
-            inherited["bag"], self._plan = before["bag"], {}
+        self._plan = {} if self._plan.get("in_carla") else self._plan
+        """The recorder's settings, if the pattern was made on the stage."""
+        if before and not (settings.stage or self._plan):
+            inherited["bag"] = before["bag"]
         self.settings = settings.changed(**inherited | settings.given())
-        self._vehicle: Any = settings.given().get("vehicle") or self._stage_plan().get("vehicle", settings.vehicle)
+        self._vehicle: Any = settings.given().get("vehicle") or self._plan.get("vehicle", settings.vehicle)
         self._device = choose_device(settings.device)
         self.notes: list[str] = []
         self.examples: list[Example] = []
@@ -78,7 +80,7 @@ class Evaluation:
         main = next(iter(self._outcomes))
         rows = [
             row._asdict()
-            | {"transfer": not attacked or row[:2] != main[:2] or self._another_vehicle()}
+            | {"transfer": not attacked or row[:2] != main[:2] or self._vehicle != self._plan.get("vehicle")}
             | {
                 paint: scores.breakdown(outcomes, self._places[row], settings.conf)
                 for paint, outcomes in zip(PAINTS, zip(*views, strict=True), strict=True)
@@ -88,12 +90,6 @@ class Evaluation:
         facts = {"method": self.origin.get("method"), "shading": shading, "conf": settings.conf}
         pattern = {"texels": list(self.pattern.rgb.shape[1::-1]), "metres": self.pattern.metres}
         return {"format_version": FORMAT_VERSION, **facts, "pattern": pattern, "rows": rows, "notes": self.notes}
-
-    def _stage_plan(self) -> dict[str, Any]:
-        return {} if self._plan.get("in_carla") else self._plan
-
-    def _another_vehicle(self) -> bool:
-        return self._vehicle != self._stage_plan().get("vehicle")
 
     def _load_strangers(self) -> Iterator[VehicleFinder]:
         for name in (name for name in self.settings.transfer if name != "none"):
@@ -109,7 +105,7 @@ class Evaluation:
                 yield finder
 
     def _render(self) -> str:
-        settings, plan = self.settings, self._stage_plan()
+        settings, plan = self.settings, self._plan
         scene = {name: plan[name] for name in _SCENE if name in plan} | {"frames": settings.frames}
         seed = (plan.get("seed", 0) + _NEW_SEEDS + settings.seed) % 2**32
         stage = RecordSettings.parse(scene | {"seed": seed})

@@ -9,7 +9,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -26,6 +25,7 @@ from keensight.dta.views import window_around
 from keensight.errors import ModelError, SettingsError, SourceError
 from keensight.frame import Image
 from keensight.io.files import readable, remove, write_atomically
+from keensight.io.pixels import to_png
 from keensight.robust.compute import choose_device, fast_dtype
 from keensight.robust.job import FORMAT_VERSION, JobFolder
 from keensight.robust.training.optimizers import Optimizer, scheduled
@@ -86,9 +86,7 @@ def score(dtn: Dtn, views: Iterable[Repaints], folder: Path | None = None) -> di
             squares = np.square((predicted.astype(np.float32) - true) / 255).mean(axis=2)
             rows.append((squares[view.mask].sum(), view.mask.sum(), squares.mean()))
             if folder:
-                write_atomically(
-                    folder / readable(f"{name}.png"), cv2.imencode(".png", predicted[..., ::-1])[1].tobytes()
-                )
+                write_atomically(folder / readable(f"{name}.png"), to_png(predicted[..., ::-1]))
     errors, areas, wholes = np.array(rows, float).T
     return {
         "views": len(rows),

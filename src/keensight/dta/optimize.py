@@ -24,6 +24,7 @@ from keensight.dta.settings import Method, OptimizeSettings, Progress
 from keensight.errors import SettingsError
 from keensight.frame import Image
 from keensight.io.files import remove, write_atomically
+from keensight.io.pixels import to_png
 from keensight.robust.compute import choose_device
 from keensight.robust.job import FORMAT_VERSION, JobFolder
 from keensight.sim.pattern import Pattern
@@ -76,7 +77,7 @@ def optimize(
     preview = partial(_preview, search, gallery)
     lines = run_steps(search, folder, settings, settings.iterations, began, lambda progress: watch(progress, preview))
     _pattern(search).write(out / PATTERN)
-    write_atomically(out / PREVIEW, cv2.imencode(".png", preview()[..., ::-1])[1].tobytes())
+    write_atomically(out / PREVIEW, to_png(preview()[..., ::-1]))
     where = {"model": _anywhere(settings.model), "dtn": _anywhere(settings.dtn), "bag": str(bag.resolve())}
     result = {"format_version": FORMAT_VERSION, **facts, "settings": given | where, "plan": recording.plan}
     result |= {"pattern_sha256": digest(out / PATTERN), "log": lines}

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from keensight.detect.matching import pair
-from keensight.detect.overlap import areas, intersections, iou
+from keensight.detect.overlap import iou, mostly_inside
 from keensight.detections import Array, Detections
 
 _IOU = 0.5
@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
         any_score = float(found.scores[iou(found, truth)[:, 0] >= _IOU].max(initial=0))
         found = found[found.labels == truth.labels[0]][:_MOST_ALARMS]
         hit = pair(iou(found, truth), _IOU) >= 0
-        excused = (intersections(found, ignored) >= _IOU * areas(found)[:, None]).any(axis=1)
+        excused = mostly_inside(found, ignored).any(axis=1)
         return Outcome(float(found.scores[hit].max(initial=0)), found.scores[~hit & ~excused], any_score)
 
 

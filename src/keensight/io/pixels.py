@@ -118,6 +118,10 @@ def to_jpeg(bgr: Image, quality: int = 90) -> bytes:
     return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
 
 
+def to_png(bgr: Image) -> bytes:
+    return cv2.imencode(".png", bgr)[1].tobytes()
+
+
 def mask_of(image: Image, least: float) -> Image:
     """255 where one channel reaches `least`, and 0 elsewhere."""
     return (image >= least).view(np.uint8) * np.uint8(255)

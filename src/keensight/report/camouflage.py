@@ -14,6 +14,7 @@ from keensight.dta.evaluation import Evaluation, Example
 from keensight.dta.trials import PAINTS
 from keensight.frame import Frame
 from keensight.io.files import write_atomically
+from keensight.io.pixels import to_png
 from keensight.report.drawing import annotate
 from keensight.report.page import write_page
 from keensight.report.results import METRICS, REPORT
@@ -33,7 +34,7 @@ def write_camouflage(folder: Path, evaluation: Evaluation, metrics: dict[str, An
         metrics=metrics,
         paints=PAINTS,
         orbit=orbit,
-        pattern=cv2.imencode(".png", evaluation.pattern.rgb[..., ::-1])[1].tobytes(),
+        pattern=to_png(evaluation.pattern.rgb[..., ::-1]),
         polar=_polar,
         curves=_curves(evaluation.origin.get("log", [])),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
 from keensight.detect.matching import pair
-from keensight.detect.overlap import areas, intersections, iou, same_label
+from keensight.detect.overlap import areas, intersections, iou, mostly_inside, same_label
 from keensight.detections import Array, Detections
 from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Sample
 
@@ -133,7 +133,7 @@ def _match(sample: Sample, found: Detections) -> tuple[Array, Array]:
 
     serve(overlaps * same_label(found, sample.objects))
     applies = same_label(found, sample.ignored) | (sample.ignored.labels == ANY_CLASS)
-    free &= ~((intersections(found, sample.ignored) >= _MATCH_IOU * areas(found)[:, None]) & applies).any(axis=1)
+    free &= ~(mostly_inside(found, sample.ignored) & applies).any(axis=1)
     serve(overlaps)
     return partners, free
 

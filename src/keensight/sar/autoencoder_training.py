@@ -5,20 +5,18 @@ held-out tiles, and the weights that set those apart best are kept.
 """
 
 import copy
-import io
 import logging
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
 
+from keensight.detect.tracing import traced
 from keensight.errors import SourceError
 from keensight.frame import Frame, Image
 from keensight.geo.locator import Locator
@@ -146,19 +144,5 @@ def _with_blot(tile: Image, random: np.random.Generator) -> Image:
 
 
 def _exported(network: Network, usual: float, threshold: float) -> bytes:
-    file, sides = io.BytesIO(), {2: "height", 3: "width"}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            network,
-            (torch.zeros(1, 3, _TILE, _TILE),),
-            file,  # type: ignore[arg-type]
-            opset_version=17,
-            input_names=["image"],
-            output_names=["difference"],
-            dynamic_axes={"image": sides, "difference": sides},
-            dynamo=False,
-        )
-    model = onnx.load_model_from_string(file.getvalue())
-    onnx.helper.set_model_props(model, {"keensight_format": "1", USUAL_KEY: str(usual), THRESHOLD_KEY: str(threshold)})
-    return model.SerializeToString()
+    axes = {name: {2: "height", 3: "width"} for name in ("image", "difference")}
+    return traced(network, (1, 3, _TILE, _TILE), axes, {USUAL_KEY: usual, THRESHOLD_KEY: threshold})

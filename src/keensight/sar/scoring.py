@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from keensight.detect.matching import pair
-from keensight.detect.overlap import areas, best, intersections, iou
+from keensight.detect.overlap import best, iou, mostly_inside
 from keensight.detections import Array, Detections
 from keensight.errors import SourceError
 from keensight.frame import Frame
@@ -38,7 +38,7 @@ def evaluate(localiser: Localiser, path: Path, split: str) -> dict[str, Any]:
         start = time.perf_counter()
         found = localiser(frame)
         seconds.append(time.perf_counter() - start)
-        excused = (intersections(found, ignored) >= 0.5 * areas(found)[:, None]).any(axis=1)
+        excused = mostly_inside(found, ignored).any(axis=1)
         answers.append(found[~excused | (pair(iou(found, truth), LEAST_IOU) >= 0)])
         truths.append(truth)
     about = {"settings": localiser.settings.model_dump(mode="json"), "median_ms": 1000 * float(np.median(seconds))}

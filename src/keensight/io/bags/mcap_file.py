@@ -116,7 +116,7 @@ class McapFile:
 
     def _unpack_chunk(self, body: memoryview, *, whole: bool) -> bytes | memoryview:
         _, _, size, checksum, name_size = _CHUNK.unpack_from(body)
-        compression = body[_CHUNK.size : _CHUNK.size + name_size]
+        compression = bytes(body[_CHUNK.size : _CHUNK.size + name_size])
         data: bytes | memoryview = body[_CHUNK.size + name_size + 8 :]
         try:
             if compression == b"zstd":

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-import cv2
 import torch
 from torch import Generator, Tensor
 from tqdm import tqdm
@@ -16,6 +15,7 @@ from keensight.detect.checkpoints import Yolo
 from keensight.detect.letterbox import Letterbox
 from keensight.io.datasets.dataset import Sample
 from keensight.io.files import write_atomically
+from keensight.io.pixels import to_png
 from keensight.robust.attacks import bounded
 from keensight.robust.attacks.carlini_wagner import carlini_wagner
 from keensight.robust.attacks.victim import Goal, Victim
@@ -115,7 +115,7 @@ def fixed_examples(
         if not all(path.exists() for path in paths):
             pixels = adversary.attack(Goal(victim, group.batch), 1, seeded(device, settings.seed, indices[0]))
             for path, image in zip(paths, group.images(pixels), strict=True):
-                write_atomically(path, cv2.imencode(".png", image)[1].tobytes())
+                write_atomically(path, to_png(image))
         for index, path, letterbox in zip(indices, paths, group.letterboxes, strict=True):
             sample, (height, width) = samples[index], letterbox.scaled
             objects, ignored = (
