@@ -129,13 +129,14 @@ class Position:
     """Where something stands."""
 
     point: _Array
-    """In the `map` frame, in metres."""
+    """In the frame `frame_id`, in metres."""
     covariance: _Array = field(default_factory=lambda: np.zeros((2, 2)))
     """Of east and north, in square metres."""
     latitude: float = math.nan
     longitude: float = math.nan
     altitude: float = math.nan
     datum: Datum = "take-off"
+    frame_id: str = "map"
 
     @property
     def ellipse(self) -> tuple[float, float, float]:

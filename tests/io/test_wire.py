@@ -5,8 +5,11 @@ from hypothesis import strategies as st
 
 from keensight import Detections, Frame
 from keensight.errors import FrameError
+from keensight.geo.locator import Locator
+from keensight.geo.settings import GeoSettings
 from keensight.io import wire
-from keensight.spatial import Position
+from keensight.spatial import OPTICAL, Pose
+from tests.support import flights
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=12)
 
@@ -47,7 +50,9 @@ def test_rubbish_is_a_frame_error(data, kind):
 
 
 def test_a_located_detection_names_the_world_frame():
-    found = Detections(np.ones((1, 4)), np.ones(1), np.array(["car"]), positions=np.array([Position(np.ones(3))]))
-    data = wire.encode_detections(found, Frame(np.zeros((2, 2), np.uint8), frame_id="eye"), "odom")
-    message = wire.decode(data, wire.DETECTIONS)
-    assert (message.header.frame_id, message.detections[0].header.frame_id) == ("eye", "odom")
+    locator, camera = Locator(GeoSettings(world_frame="odom")), Pose.of(z=40) @ flights.DOWN @ OPTICAL
+    packets = [flights.transforms(flights.START, ("odom", "optical", camera)), flights.calibration(flights.START)]
+    frame = flights.frame_with([*packets, flights.fix((0, 0, 40), flights.START)])
+    found = locator.locate(flights.box_on([(3, 4, 0)], camera), locator.view(frame))
+    message = wire.decode(wire.encode_detections(found, frame), wire.DETECTIONS)
+    assert (message.header.frame_id, message.detections[0].header.frame_id) == ("optical", "odom")

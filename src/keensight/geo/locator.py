@@ -28,6 +28,7 @@ class Locator:
     def __init__(self, settings: GeoSettings) -> None:
         self._telemetry, self._ground = Telemetry(), open_ground(settings)
         self._viewfinder = Viewfinder(settings, self._telemetry)
+        self._world_frame = settings.world_frame
         self._lock = threading.Lock()
         self.problem: str | None = None
         """Why the last frame had no positions: empty if it had, and None if nothing tells of a pose at all."""
@@ -100,7 +101,7 @@ class Locator:
                 places.append("The terrain model has no height where the ray comes down.")
             else:
                 place = latitude, longitude, float(hits.altitudes[row]), self._ground.datum
-                places.append(Position(hits.points[row], covariances[row], *place))
+                places.append(Position(hits.points[row], covariances[row], *place, self._world_frame))
         return places
 
     @staticmethod

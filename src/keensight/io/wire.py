@@ -104,12 +104,11 @@ def encode_jpeg(frame: Frame) -> bytes:
     )
 
 
-def encode_detections(found: Detections, frame: Frame, world_frame: str = "map") -> bytes:
+def encode_detections(found: Detections, frame: Frame) -> bytes:
     types: dict[str, Any] = typestore().types
     point, pose, box, hypothesis, result, detection, _ = (types[f"vision_msgs/msg/{name}"] for name in _VISION_MSGS)
     own, zeros = header(frame.stamp, frame.frame_id), np.zeros(len(found))
     places = [None] * len(found) if found.positions is None else found.positions
-    on_map = header(frame.stamp, world_frame)  # a pose is in its own detection's frame
     columns = (
         found.centres,
         found.sizes,
@@ -120,7 +119,7 @@ def encode_detections(found: Detections, frame: Frame, world_frame: str = "map")
     )
     detections = [
         detection(
-            on_map if isinstance(place, Position) else own,
+            header(frame.stamp, place.frame_id) if isinstance(place, Position) else own,  # the frame of its pose
             [result(hypothesis(label, score), _placed(place) if isinstance(place, Position) else _nowhere())],
             box(pose(point(*centre), angle), *size),
             str(track) if track else "",

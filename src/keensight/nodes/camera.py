@@ -34,7 +34,7 @@ class Camera:
     ) -> None:
         self._node, self._stream, self._worker = node, stream, worker
         self.health = Health(settings.stale_after)
-        self.time_jumped, self._world_frame = False, settings.world_frame
+        self.time_jumped = False
         topic = partial(camera_topic, namespace)
         self._detections = node.create_publisher(message_class(wire.DETECTIONS), topic(output), 10)
         self._pictures = node.create_publisher(message_class(wire.IMAGE), topic(f"{output}/image"), 1)
@@ -63,7 +63,7 @@ class Camera:
                 self.time_jumped = False
                 self._stream.restart()
             found = self._stream(frame)
-            self._detections.publish(wire.encode_detections(found, frame, self._world_frame))
+            self._detections.publish(wire.encode_detections(found, frame))
             self.health.answered(frame, received_at)
             if self._pictures.get_subscription_count():
                 self._pictures.publish(wire.encode_image(replace(frame, image=annotate(frame, found), order="bgr")))
