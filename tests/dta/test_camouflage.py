@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from keensight import Detections, KeensightError
 from keensight.detect import checkpoints
 from keensight.dta import scores
+from keensight.dta.canvas import Shader
 from keensight.dta.detectors import VehicleFinder
 from keensight.dta.evaluation import Evaluation
+from keensight.dta.gallery import Gallery, Layout
 from keensight.dta.hardening import Camouflage
 from keensight.dta.optimize import optimize
 from keensight.dta.recording import Recording
@@ -120,6 +122,21 @@ def test_ap_is_cocos(seed, count):
     assert result["rate_interval"][0] - 1e-9 <= result["rate"] <= result["rate_interval"][1] + 1e-9
 
 
+def test_a_transformed_views_box_lies_on_its_paint(repaints):
+    gallery = Gallery(Recording(repaints, BagSettings()), Shader("", True, CPU), 384, 8)
+    black, white = (
+        gallery.batch(
+            range(8), (256, 320), [torch.full((3, 1, 1), level)] * 8, [Layout(1, True)] * 8, np.random.default_rng(0)
+        )
+        for level in (0.0, 1.0)
+    )
+    for row, truth in enumerate(white.objects):
+        rows, columns = ((white.pixels[row] - black.pixels[row]).amax(dim=0) > 20).nonzero().T
+        left, top, right, bottom = truth.boxes[0]
+        assert left - 4 <= columns.min() and columns.max() <= right + 4 and top - 4 <= rows.min()
+        assert rows.max() <= bottom + 4 and columns.max() - columns.min() > 0.85 * (right - left)
+
+
 def test_hardening_mixes_repainted_views_into_each_batch(optimised, coco_pt):
     settings, model = TrainSettings(camouflage=str(optimised), pattern_life=4), checkpoints.load(coco_pt)
     adversary, generator = Camouflage(settings, model, CPU, None), torch.Generator()
@@ -128,10 +145,7 @@ def test_hardening_mixes_repainted_views_into_each_batch(optimised, coco_pt):
         lesson, pixels = adversary(model, blank, 0.5, generator)
     assert [list(each.labels) for each in lesson.objects] == [[]] * 3 + [["car"]] * 3
     assert lesson.rendered == 3 and not pixels[:3].any()
-    for row in range(3, 6):  # the pattern is far busier than the road, and lies in its box
-        edges = (pixels[row] - pixels[row].roll(1, 2)).abs().mean(dim=0)
-        left, top, right, bottom = lesson.objects[row].boxes[0].round().astype(int).clip(0)
-        assert edges[top:bottom, left:right].mean() > 1.5 * edges.mean()
+    assert pixels[3:].flatten(1).std(dim=1).min() > 10
     again = Camouflage(settings, model, CPU, None)
     again.restore(adversary.state())
     lessons = [each(model, blank, 0.6, torch.Generator().manual_seed(1))[1] for each in (adversary, again)]

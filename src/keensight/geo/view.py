@@ -200,6 +200,8 @@ class Viewfinder:
     def _explain(self, frame: Frame, has_fix: bool) -> str:
         if has_fix:
             return "The camera's heading is unknown: there is a GNSS fix, but no TF, odometry or gimbal angles."
+        if self._settings.mount:
+            return "There is no odometry for the mount to ride on. Publish some, or leave mount unset to use TF."
         return f"There is no pose: no odometry, and no TF from '{self._settings.world_frame}' to '{frame.frame_id}'."
 
 
