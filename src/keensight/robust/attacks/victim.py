@@ -1,5 +1,6 @@
 """The model under attack, and what an attack tries to do to it."""
 
+import math
 from collections.abc import Mapping
 
 import torch
@@ -70,12 +71,14 @@ class Goal:
     """What lowers mAP on one batch: objects that score low, and false alarms that score high.
 
     An object's score is the best that any cell on it gives its class, so no neighbouring cell can take over unseen.
+    False alarms are raised in at most `alarm_share` of the cells.
     """
 
-    def __init__(self, victim: Victim, batch: Batch) -> None:
+    def __init__(self, victim: Victim, batch: Batch, alarm_share: float = 1) -> None:
         self.victim, self.batch = victim, batch
         device = victim.device
         cells = cell_centres(batch.pixels.shape[2:], victim.strides, device)
+        self._alarms = min(_FALSE_ALARMS, math.ceil(alarm_share * len(cells)))
         self._excused = torch.zeros(len(batch), len(cells), len(victim.labels), dtype=torch.bool, device=device)
         places, owners = [], []
         images: list[int] = []
@@ -112,7 +115,7 @@ class Goal:
         seen = functional.softplus(self.object_logits(logits) - GONE)
         seen = self.per_image(seen) / self.per_image(torch.ones_like(seen)).clamp(min=1)
         wrong = logits.masked_fill(self._excused, _MASKED).max(dim=2).values
-        alarms = wrong.topk(min(_FALSE_ALARMS, wrong.shape[1]), dim=1).values
+        alarms = wrong.topk(self._alarms, dim=1).values
         return functional.logsigmoid(alarms.clamp(min=-30)).mean(dim=1) - seen
 
     def gradient(self, pixels: Tensor) -> tuple[Tensor, Tensor]:

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _CPU_CHUNK = 4  # an attack on more images at once falls out of the CPU's cache
+_ALARM_SHARE = 0.05  # on a small crop, an attack that chases as many false alarms as on a frame spreads too thin
 _PROBE_IMAGES, _PROBE_STEPS = 4, 10
 _FOUND = -2.2  # the logit of 0.1
 
@@ -60,7 +61,7 @@ class PixelAdversary:
         chunk = count if batch.pixels.is_cuda else _CPU_CHUNK
         pixels = batch.pixels.clone()
         for rows in (slice(start, min(start + chunk, count)) for start in range(0, count, chunk)):
-            pixels[rows] = self.attack(Goal(victim, batch[rows]), strength, generator)
+            pixels[rows] = self.attack(Goal(victim, batch[rows], _ALARM_SHARE), strength, generator)
         if foreign:  # Tramèr et al. 2018: another model's examples teach what one's own, at a small budget, do not
             self._stranger = self._stranger or _victim(self._teacher, batch.pixels.device)
             eps = _draw_budget(settings.transfer_eps, strength, generator)
