@@ -193,6 +193,11 @@ def test_every_step_attacks_the_weights_of_that_step(kind, street, coco_pt, tmp_
     assert all(changed[:2].any() and not changed[2:].any() for _, changed in seen)
 
 
+def test_camouflage_is_not_silently_left_out(data, tmp_path):
+    with pytest.raises(KeensightError, match="enlist="):
+        train(data, tmp_path, TrainSettings(camouflage="a bag"))
+
+
 def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, spawn):
     flags = [data, "--scratch", "--imgsz", 64, "--batch", 8, "--epochs", 8, "--adversarial", "fast", "--device", "cpu"]
     flags += ["--optimizer", "muon"]
@@ -207,7 +212,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, spawn):
     keensight("train", *flags, "--out", tmp_path / "b")
     resumed, unbroken = (checkpoints.load(tmp_path / name / "model.pt").state_dict() for name in "ab")
     torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
-    assert [line["step"] for line in log_of(tmp_path / "a")] == [10, 20, 30, 32]
+    assert [line["step"] for line in log_of(tmp_path / "a")] == [1, 10, 20, 30, 32]
 
 
 def test_torchrun_with_two_processes_ends_on_its_time_budget(data, coco_pt, tmp_path):

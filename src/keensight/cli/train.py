@@ -19,10 +19,13 @@ def run(options: argparse.Namespace) -> None:
     options.preset = options.preset or ("camouflage" if getattr(options, "camouflage", "") else None)
     settings = read_settings(options, "train", TrainSettings)
     require_extra("train", "Training")
-    from keensight.dta.hardening import Camouflage
     from keensight.robust.training.run import train
 
-    enlist = Camouflage if settings.camouflage else None
+    enlist = None
+    if settings.camouflage:
+        from keensight.dta.hardening import Camouflage
+
+        enlist = Camouflage
     if folder := train(options.dataset, options.out, settings, overwrite=options.overwrite, enlist=enlist):
         score = ["keensight", "eval", options.dataset, "--model", folder.pt, "--out", options.out / "eval"]
         score += ["--class-map", settings.class_map] if settings.class_map else []

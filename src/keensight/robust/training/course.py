@@ -1,0 +1,54 @@
+"""A training step from end to end: a batch, its attack, and the lesson."""
+
+from concurrent.futures import Executor, Future
+from typing import Any
+
+import torch
+
+from keensight.robust.batch import Batch
+from keensight.robust.compute import seeded
+from keensight.robust.loop import Line
+from keensight.robust.settings import TrainSettings
+from keensight.robust.training.adversaries import Adversary
+from keensight.robust.training.augment import Augmenter
+from keensight.robust.training.learner import Learner
+
+
+class Course:
+    """One process's share of each step. `loader` prepares the next batch meanwhile."""
+
+    def __init__(
+        self,
+        learner: Learner,
+        batches: Augmenter,
+        adversary: Adversary | None,
+        loader: Executor,
+        settings: TrainSettings,
+        device: torch.device,
+        rank: int,
+        world: int,
+    ) -> None:
+        self._learner, self._adversary = learner, adversary
+        self._load = lambda step: loader.submit(batches.batch, step, range(rank, settings.batch, world), device)
+        self._seeded = lambda step: seeded(device, settings.seed, step, rank)
+        self._coming: Future[Batch] | None = None
+
+    def step(self, number: int, progress: float) -> Line:
+        self._batch, self._coming = (self._coming or self._load(number)).result(), self._load(number + 1)
+        self._generator = self._seeded(number)
+        if not self._adversary:
+            return self._learner.step(self._batch, progress)
+        lesson, attacked = self._adversary(self._learner.model, self._batch, progress, self._generator)
+        return self._learner.step(lesson, progress, attacked)
+
+    def inspect(self) -> Line:
+        """The adversary's figures on the latest batch."""
+        return self._adversary.inspect(self._learner.model, self._batch, self._generator) if self._adversary else {}
+
+    def state(self) -> dict[str, Any]:
+        return self._learner.state() | (self._adversary.state() if self._adversary else {})
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._learner.restore(state)
+        if self._adversary:
+            self._adversary.restore(state)
