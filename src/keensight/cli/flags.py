@@ -7,7 +7,14 @@ from typing import Any, Literal, get_args, get_origin
 from keensight.settings import S, Settings
 
 
-def add_flags(parser: argparse.ArgumentParser, kind: type[Settings], title: str, skip: Container[str] = ()) -> None:
+def add_flags(
+    parser: argparse.ArgumentParser,
+    kind: type[Settings],
+    title: str,
+    skip: Container[str] = (),
+    any_word: Container[str] = (),
+) -> None:
+    """`any_word` names the flags that other settings also read, with other choices."""
     group = parser.add_argument_group(title)
     for name, field in kind.model_fields.items():
         if name in skip:
@@ -19,7 +26,7 @@ def add_flags(parser: argparse.ArgumentParser, kind: type[Settings], title: str,
             options["action"] = argparse.BooleanOptionalAction if field.default else "store_true"
         elif get_origin(field.annotation) is tuple:
             options |= {"nargs": "+", "action": "extend"}
-        elif get_origin(field.annotation) is Literal:
+        elif get_origin(field.annotation) is Literal and name not in any_word:
             options["choices"] = get_args(field.annotation)
         if isinstance(field.json_schema_extra, dict) and (bare := field.json_schema_extra.get("bare_flag")):
             options |= {"nargs": "?", "const": bare}

@@ -28,10 +28,8 @@ def add_node_arguments(parser: argparse.ArgumentParser, nodes: Iterable[str] = N
     add_flags(parser, CameraNodeSettings, "cameras and positions")
     taken = {*CameraNodeSettings.model_fields, *_OWN_FLAGS}
     for name in nodes:
-        add_flags(parser, NODES[name], name, skip=taken)
+        add_flags(parser, NODES[name], name, skip=taken, any_word=["method"])
         taken |= NODES[name].model_fields.keys()
-    for action in (action for action in parser._actions if action.dest == "method"):
-        action.choices = None  # sar's and dta's differ, and each node checks its own
 
 
 def run(options: argparse.Namespace) -> None:
