@@ -35,8 +35,9 @@ class ModelFile:
         self.name, self._data = path.name, models.onnx_bytes(path)
         # The cutting code is part of the key, so that an upgrade never meets a model of the old cut.
         self.key = hashlib.sha256(self._data).hexdigest() + _code_digest()
+        self.blueprint = cache(self._unpacked)
 
-    def blueprint(self, *, sparse: bool) -> Blueprint:
+    def _unpacked(self, *, sparse: bool) -> Blueprint:
         stored = np.load(io.BytesIO(cached(("blueprint", self.key, sparse), partial(self._packed, sparse))))
         plan = json.loads(stored["plan"].item())
         info = {name: tuple(value) if isinstance(value, list) else value for name, value in plan["info"].items()}
