@@ -1,6 +1,7 @@
 """The shipped models' cards. python -m benchmarks.models [two_classes|elsewhere|plain|robust|study ...]"""
 
 from functools import partial
+from statistics import fmean
 
 import yaml
 
@@ -12,6 +13,8 @@ VISDRONE = common.DATA / "visdrone"
 PEOPLE = dict.fromkeys(("pedestrian", "people"), "person")
 CARS = dict.fromkeys(("car", "van", "truck", "bus"), "vehicle")
 CYCLES = ("bicycle", "motor", "motorcycle", "tricycle", "awning-tricycle")
+TWO_CLASSES = PEOPLE | CARS | dict.fromkeys(CYCLES, "cycle")
+IOU = 0.55  # the shipped models' own, which helps COCO's weights too
 
 
 def scored(data, models, classes=None, **settings):
@@ -22,14 +25,20 @@ def scored(data, models, classes=None, **settings):
     return [metrics, *metrics["other_models"]]
 
 
+def without_cycles(figures):
+    return fmean(each["ap50"] for name, each in figures["classes"].items() if name != "cycle")
+
+
 def beside_coco(title, runs):
     models = ["aerial", "aerial-robust", common.our_model()]
-    rows = [[name, *(f"{each['clean']['map50']:.3f}" for each in run(models))] for name, run in runs.items()]
+    rows = [
+        [name, *(f"{without_cycles(each['clean']):.3f}" for each in run(models, iou=IOU))] for name, run in runs.items()
+    ]
     common.table([title, "aerial", "aerial-robust", "COCO"], rows)
 
 
 def two_classes():
-    ways = {"ignored": "ignore", "as vehicles": "vehicle"}
+    ways = {"as background": "cycle", "ignored": "ignore", "as vehicles": "vehicle"}
     tables = {f"two- and three-wheelers {way}": PEOPLE | CARS | dict.fromkeys(CYCLES, ways[way]) for way in ways}
     beside_coco(
         "People and vehicles, mAP50", {n: partial(scored, VISDRONE, classes=t, imgsz=1280) for n, t in tables.items()}
@@ -40,8 +49,11 @@ def elsewhere():
     vehicles = CARS | dict.fromkeys(("small-vehicle", "large-vehicle"), "vehicle")
     runs = {
         "HERIDAL tiles: people from above": ("heridal/tiles", PEOPLE | {"human": "person"}, 320),
+        "HERIDAL, one whole 12 MP frame": ("heridal/full", PEOPLE | {"human": "person"}, 1280),
         "DOTA: vehicles from straight above": ("dota", vehicles, 1024),
         "HIT-UAV: thermal, people and cars": ("hit_uav", PEOPLE | CARS | {"bicycle": "ignore"}, 960),
+        "VisDrone at half the size, as from twice as high": ("visdrone", TWO_CLASSES, 640),
+        "VisDrone at twice the size": ("visdrone", TWO_CLASSES, 2560),
     }
     runs = {name: partial(scored, common.DATA / data, classes=t, imgsz=side) for name, (data, t, side) in runs.items()}
     beside_coco("mAP50", runs)

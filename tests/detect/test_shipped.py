@@ -62,6 +62,15 @@ def test_an_export_carries_its_threshold_in_half_the_size(coco_onnx, detector, t
     assert Detector(tmp_path / "back.pt", warmup=()).conf == 0.7
 
 
+def test_an_export_carries_its_overlap_threshold(coco_onnx, detector, tmp_path):
+    export(str(coco_onnx), tmp_path / "keeps all.onnx", iou=1)
+    export(str(tmp_path / "keeps all.onnx"), tmp_path / "back.pt")
+    usual, crowded = len(detector(photo("bus"))), Detector(tmp_path / "back.pt", warmup=())
+    assert len(crowded(photo("bus"))) > 3 * usual
+    crowded.adjust(iou=0.7)
+    assert len(crowded(photo("bus"))) == usual
+
+
 def test_the_live_score_counts_only_classes_that_both_sides_have():
     def boxes(*rows):
         corners = np.array([[x, 0, x + 10, 10] for x, _ in rows], np.float32)

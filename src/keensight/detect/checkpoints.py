@@ -114,7 +114,7 @@ def _from_graph(graph: Graph) -> Yolo:
             stem, branch = name.replace("one2one_", ""), name.replace("one2one_", "").replace(".cv", ".one2one_cv", 1)
             for twin in filter(modules.__contains__, (stem, branch)):
                 _load_conv(modules[twin], modules[twin.rpartition(".")[0]], graph, node)
-    model.conf = info.conf
+    model.conf, model.iou = info.conf, info.iou
     if info.nms_free:
         model.end2end = True
     return model

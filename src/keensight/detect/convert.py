@@ -9,8 +9,8 @@ import torch
 
 from keensight.detect import checkpoints, offline, trunk
 from keensight.detect.checkpoints import Yolo
-from keensight.detect.graph import ANGLE, BOX, CLASS, CONF_KEY, Graph
-from keensight.detect.info import DEFAULT_CONF, INPUT
+from keensight.detect.graph import ANGLE, BOX, CLASS, CONF_KEY, IOU_KEY, Graph
+from keensight.detect.info import DEFAULT_CONF, DEFAULT_IOU, INPUT
 from keensight.detect.tracing import traced
 from keensight.errors import KeensightError, ModelError
 
@@ -34,6 +34,7 @@ def to_onnx(model: Yolo) -> bytes:
         "end2end": model.end2end,
         "args": {"dynamic": True},
         CONF_KEY: getattr(model, "conf", DEFAULT_CONF),
+        IOU_KEY: getattr(model, "iou", DEFAULT_IOU),
     }
     axes = {"images": {0: "batch", 2: "height", 3: "width"}, "output0": {0: "batch", 2: "anchors"}}
     return traced(model, (1, 3, 8 * stride, 10 * stride), axes, metadata)

@@ -54,17 +54,17 @@ class Detector:
     def __call__(self, image: Image | Frame) -> Detections:
         """Detect in a `Frame`, or in an array as OpenCV reads it (BGR, BGRA or grey). The best score comes first."""
         frame = image if isinstance(image, Frame) else Frame(image)
-        settings, conf, names = self._selection
+        settings, conf, iou, names = self._selection
 
         def detect(pixels: Image) -> Detections:
             with self._lock:
                 found, letterbox = self._network.candidates(pixels, frame.order, conf, names)
             if self.info.nms_free:
                 return letterbox.to_source(best(found, settings.max_detections))
-            return letterbox.to_source(suppress(found, settings.iou, settings.max_detections))
+            return letterbox.to_source(suppress(found, iou, settings.max_detections))
 
         if settings.tile:
-            return detect_tiled(detect, frame.eight_bit(), settings.tile, settings.iou, settings.max_detections)
+            return detect_tiled(detect, frame.eight_bit(), settings.tile, iou, settings.max_detections)
         return detect(frame.eight_bit())
 
     def adjust(self, **changes: Any) -> None:
@@ -74,13 +74,14 @@ class Detector:
             if not settings.is_live(name):
                 raise SettingsError(f"Setting '{name}' is fixed once the model is loaded. Make a new Detector.")
         conf = self.info.conf if settings.conf is None else settings.conf
-        self._selection = (settings, conf, self._reported_names(settings))
-        self.settings, self.conf = settings, conf
+        iou = self.info.iou if settings.iou is None else settings.iou
+        self._selection = (settings, conf, iou, self._reported_names(settings))
+        self.settings, self.conf, self.iou = settings, conf, iou
 
     @property
     def labels(self) -> list[str]:
         """The classes that it reports."""
-        return [name for name in self._selection[2] if name is not None]
+        return [name for name in self._selection[-1] if name is not None]
 
     def _reported_names(self, settings: DetectorSettings) -> Array:
         known = {name.casefold() for name in self.info.names}
@@ -94,4 +95,4 @@ class Detector:
         blank = np.zeros((height, width), np.uint8)
         side = self.settings.tile or None
         for view in (blank, blank[:side, :side]):
-            self._network.candidates(view, "bgr", 0.5, self._selection[2])
+            self._network.candidates(view, "bgr", 0.5, self._selection[-1])

@@ -10,7 +10,7 @@ import onnx
 
 from keensight.detect import half, models, quantize
 from keensight.detect.detector import Detector
-from keensight.detect.graph import CONF_KEY, PURPOSE_KEY, Graph
+from keensight.detect.graph import CONF_KEY, IOU_KEY, PURPOSE_KEY, Graph
 from keensight.detect.settings import ExportSettings
 from keensight.errors import ModelError
 from keensight.frame import Frame
@@ -24,10 +24,15 @@ def export(model: str, out: Path, *, calibration: Iterable[Frame] | None = None,
     settings, suffix = ExportSettings.parse(options), out.suffix.lower()
     if suffix not in (".onnx", ".pt"):
         raise ModelError(f"Cannot tell the format of {out}. End --out in .onnx or .pt.")
-    given = {"imgsz": settings.imgsz and [settings.imgsz] * 2, CONF_KEY: settings.conf, PURPOSE_KEY: settings.purpose}
+    given = {
+        "imgsz": settings.imgsz and [settings.imgsz] * 2,
+        CONF_KEY: settings.conf,
+        IOU_KEY: settings.iou,
+        PURPOSE_KEY: settings.purpose,
+    }
     carried = {key: str(value) for key, value in given.items() if value}
     if suffix == ".pt" and (calibration is not None or carried or settings.half):
-        raise ModelError("--int8, --half, --imgsz, --conf and --purpose apply to ONNX only. End --out in .onnx.")
+        raise ModelError("--int8, --half, --imgsz, --conf, --iou and --purpose apply to ONNX only. End --out in .onnx.")
     source = models.locate(model)
     refuse_existing([out], overwrite=settings.overwrite, inputs=[source])
     if suffix == ".pt":

@@ -11,12 +11,12 @@ from google.protobuf.message import DecodeError
 from onnx import NodeProto, numpy_helper
 
 from keensight.detect import half
-from keensight.detect.info import DEFAULT_CONF, ModelInfo
+from keensight.detect.info import DEFAULT_CONF, DEFAULT_IOU, ModelInfo
 from keensight.detections import Array
 from keensight.errors import ModelError
 
 BOX, CLASS, ANGLE = "2", "3", "4"  # Ultralytics calls the head's branches cv2, cv3 and cv4
-CONF_KEY, PURPOSE_KEY = "keensight_conf", "keensight_purpose"
+CONF_KEY, IOU_KEY, PURPOSE_KEY = "keensight_conf", "keensight_iou", "keensight_purpose"
 _HEAD_CONV = re.compile(r"model\.\d+\.(?P<nms_free>one2one_)?cv(?P<branch>[234])\.(?P<level>\d+)\.2")
 _EXPORT_AGAIN = "Export it again from its .pt file with `keensight export`."
 
@@ -63,6 +63,7 @@ class Graph:
                 oriented=(ANGLE, 0) in self._head,
                 nms_free=bool(self._head[BOX, 0]["nms_free"]),
                 conf=float(self.metadata.get(CONF_KEY, DEFAULT_CONF)),
+                iou=float(self.metadata.get(IOU_KEY, DEFAULT_IOU)),
                 purpose=self.metadata.get(PURPOSE_KEY, ""),
             )
         except (LookupError, SyntaxError, TypeError, ValueError):

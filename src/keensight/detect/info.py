@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-DEFAULT_CONF = 0.25
+DEFAULT_CONF, DEFAULT_IOU = 0.25, 0.7
 INPUT = "pixels"
 """The name of a trunk's input."""
 
@@ -22,5 +22,7 @@ class ModelInfo:
     nms_free: bool
     conf: float
     """The score threshold that suits the model."""
+    iou: float
+    """The overlap above which two of its boxes are taken for one object. Tiny objects' boxes scatter more."""
     purpose: str
     """What it is for, where its maker has said."""

@@ -11,6 +11,7 @@ from keensight.settings import LIVE, Settings, split_commas
 DEFAULT_MODEL = "aerial-robust"
 DEFAULT_TILE = 640
 MAX_INPUT_SIDE = 4096
+IOU_MEANING = "Overlap above which the weaker of two boxes is dropped. Unset, the model's own."
 
 Names = Annotated[tuple[str, ...], BeforeValidator(split_commas)]
 BackendName = Literal["auto", "openvino", "onnxruntime", "cuda", "tensorrt"]
@@ -24,9 +25,7 @@ class DetectorSettings(Settings):
     conf: float | None = Field(
         None, ge=0, le=1, description="Lowest score that is reported. Unset, the model's own.", json_schema_extra=LIVE
     )
-    iou: float = Field(
-        0.7, ge=0, le=1, description="Overlap above which the weaker of two boxes is dropped.", json_schema_extra=LIVE
-    )
+    iou: float | None = Field(None, ge=0, le=1, description=IOU_MEANING, json_schema_extra=LIVE)
     classes: Names = Field((), description="Class names to report. Empty means all.", json_schema_extra=LIVE)
     max_detections: int = Field(300, ge=1, le=MAX_BOXES, description="Most boxes in a frame.", json_schema_extra=LIVE)
     tile: int = Field(
@@ -69,6 +68,7 @@ class StreamSettings(GeoSettings, DetectorSettings):
 class ExportSettings(Settings):
     imgsz: int = Field(0, ge=0, le=MAX_INPUT_SIDE, description="The input size that the .onnx file will carry.")
     conf: float = Field(0, ge=0, lt=1, description="The score threshold that it will carry.")
+    iou: float = Field(0, ge=0, le=1, description="The overlap threshold that it will carry.")
     purpose: str = Field("", max_length=200, description="What the model is for. Start-up logs it.")
     half: bool = Field(False, description="Store float weights as float16. It halves the file and runs as fast.")
     overwrite: bool = Field(False, description="Replace FILE if it exists.")

@@ -19,7 +19,8 @@ class DetectorNode(CameraNode[DetectorNodeSettings]):
 
     def _load(self, cameras: int) -> tuple[list[Stream], str]:
         detector = self._detector = load_detector(self.settings)
-        self.set_parameters([Parameter("conf", value=detector.conf)])  # so that `ros2 param get` shows the model's own
+        # So that `ros2 param get` shows the model's own.
+        self.set_parameters([Parameter("conf", value=detector.conf), Parameter("iou", value=detector.iou)])
         return [DetectorStream(detector, self.settings) for _ in range(cameras)], detector.description
 
     def _unload(self) -> None:

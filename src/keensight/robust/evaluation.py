@@ -72,7 +72,7 @@ class Evaluation:
             classes = {own: theirs for own, theirs in tables[name].items() if theirs in scored}
             detector.adjust(classes=tuple(classes), max_detections=most)
             about = detector.info, detector.imgsz, detector.letterbox
-            self.subjects.append(Subject(name, file, detector, *about, classes, oriented, settings.iou, device))
+            self.subjects.append(Subject(name, file, detector, *about, classes, oriented, detector.iou, device))
         self.trials = plan(settings)
         if self.subjects[0].info.int8 and any(trial.attack != "noise" for trial in self.trials):
             raise SettingsError(
@@ -166,6 +166,7 @@ class Evaluation:
             "model": subject.name,
             "int8": subject.info.int8,
             "imgsz": subject.imgsz,
+            "iou": subject.iou,
             "clean": report.pop("clean"),
             "worst_case": worst(attacks),
             "worst_case_by_eps": {eps: worst([e for e in bounded if e["budget"] == eps]) for eps in budgets},

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, PositiveFloat
 
-from keensight.detect.settings import DEFAULT_MODEL, MAX_INPUT_SIDE
+from keensight.detect.settings import DEFAULT_MODEL, IOU_MEANING, MAX_INPUT_SIDE
 from keensight.settings import Settings, as_paths, split_commas
 
 AttackName = Literal["noise", "fgsm", "pgd", "apgd", "square", "cw", "patch"]
@@ -76,7 +76,7 @@ class EvalSettings(CommonSettings):
     patch_steps: int = Field(500, ge=1, le=100_000, description="Batches on which the patch is optimised.")
     batch: int = Field(4, ge=1, le=1024, description="Images attacked at once.")
     conf: float = Field(0.25, gt=0, lt=1, description="Score at which precision, recall and confusions are counted.")
-    iou: float = Field(0.7, ge=0, le=1, description="Overlap above which the weaker of two boxes is dropped.")
+    iou: float | None = Field(None, ge=0, le=1, description=IOU_MEANING)
     min_map50: float = Field(0, ge=0, le=1, description="Exit with status 3 if the worst-case mAP50 is lower.")
 
 

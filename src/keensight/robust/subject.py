@@ -57,7 +57,7 @@ class Subject:
         return Victim(checkpoints.load(self.path), self.classes, self.device, torch.float32)
 
 
-def load_detectors(names: Sequence[str], imgsz: int, iou: float) -> dict[str, tuple[Path, Detector]]:
+def load_detectors(names: Sequence[str], imgsz: int, iou: float | None) -> dict[str, tuple[Path, Detector]]:
     """By a short name for each: the file's, with as many folders as it takes to tell them apart."""
     paths = [models.locate(name).absolute() for name in names]
     for depth in range(1, max(len(path.parts) for path in paths) + 1):

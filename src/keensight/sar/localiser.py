@@ -28,6 +28,7 @@ from keensight.settings import as_colour
 _PEOPLE = ("pedestrian", "people", "person")
 _VEHICLES = ("car", "van", "truck", "bus")
 _SURE_PERSON, _SURE_VEHICLE = 0.4, 0.3  # the helper's scores
+_HELPER_IOU = 0.7  # those scores were chosen with it
 _ON_VEHICLE = 0.3
 _SMEAR = 5.0  # person widths over which a walker is drawn out in the window's integral
 _MOVING_GAIN = 2.0  # what moves needs a colour only half as rare
@@ -48,7 +49,8 @@ class Localiser:
         self._helper: Detector | None = None
         self._autoencoder = Autoencoder(self.settings.autoencoder) if method == "autoencoder" else None
         if method == "auto" and self.settings.helper != "none":
-            self._helper = Detector(self.settings.helper, conf=candidates.FAINTEST * _SURE_PERSON, warmup=())
+            faintest = candidates.FAINTEST * _SURE_PERSON
+            self._helper = Detector(self.settings.helper, conf=faintest, iou=_HELPER_IOU, warmup=())
         self.width = WORKING_WIDTH
         """A person's width in the last frame's pixels."""
         self.step: Array | None = None
