@@ -5,7 +5,7 @@ train:
   crop: 256
   wide_every: 4
   batch: 32
-  epochs: 60
+  epochs: 77
   focus: 0.75
   balance: 0.5
   mosaic: 0.6
@@ -14,10 +14,10 @@ train:
   turn: 0.15
   optimizer: muon
   lr: 0.005
-  weight_decay: 0.05
+  weight_decay: 0.04
   class_gain: 1.25
   adversarial: fast
-  eps: 4/255
+  eps: 7/255  # one step needs more room than the 4/255 that twenty steps will be given
   ramp: 0.05
-  transfer_share: 0.125
+  transfer_share: 0.1875
   transfer_eps: 0.1

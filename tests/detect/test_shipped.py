@@ -32,7 +32,7 @@ def test_each_brings_its_size_threshold_and_purpose(name, caplog):
     with caplog.at_level(logging.INFO, "keensight"):
         detector = Detector(name, warmup=())
     assert (detector.imgsz, len(detector.info.names), detector.info.int8) == (1280, 10, name.endswith("int8"))
-    assert "from the air" in caplog.text and detector.conf == (0.2 if "robust" in name else 0.3)
+    assert "from the air" in caplog.text and (detector.conf, detector.iou) == (0.15 if "robust" in name else 0.3, 0.55)
     found = Detections.join([detector(frame) for _, frame in zip(range(12), open_source(DEMO_FLIGHT), strict=False)])
     assert "car" in found.labels and found.scores.min() >= detector.info.conf
 
