@@ -20,16 +20,19 @@ from keensight.errors import KeensightError
 from keensight.io import wire
 from keensight.io.datasets.layouts import open_dataset
 from keensight.robust.batch import Batch, cell_centres, cells_within
-from keensight.robust.classes import ClassMap
+from keensight.robust.classes import ClassMap, keep_classes
 from keensight.robust.evaluation import Evaluation
+from keensight.robust.loss import Loss
 from keensight.robust.settings import EvalSettings, TrainSettings
+from keensight.robust.splits import split_off
 from keensight.robust.training import start
 from keensight.robust.training.adversaries import PixelAdversary
 from keensight.robust.training.augment import Augmenter
 from keensight.robust.training.learner import Learner
-from keensight.robust.training.loss import Loss
+from keensight.robust.training.patches import PatchAdversary
 from keensight.robust.training.run import train
 from keensight.robust.training.teacher import Teacher
+from keensight.robust.training.validation import Validation
 from tests.support.assets import photo
 from tests.support.datasets import shapes
 from tests.support.models import lively_model
@@ -82,7 +85,7 @@ def test_the_loss_is_ultralytics_own_except_in_ignored_regions(data):
 
     batch = Augmenter(open_dataset(data, "train").samples, TrainSettings(), 96, 32).batch(0, range(4), CPU)
     model = checkpoints.create("yolo11n", ["disc", "slab"], 96).train()
-    outputs, loss = model(batch.pixels / 255), Loss(model, TrainSettings())
+    outputs, loss = model(batch.pixels / 255), Loss.for_training(model, 1, 0.5)
     nothing = [found[:0] for found in batch.objects]
     rows = [
         [image, label == "slab", *centre / 96, *size / 96]
@@ -92,10 +95,12 @@ def test_the_loss_is_ultralytics_own_except_in_ignored_regions(data):
     table = torch.tensor(np.array(rows, np.float32))
     model.args = get_cfg()
     wanted = model.loss({"batch_idx": table[:, 0], "cls": table[:, 1], "bboxes": table[:, 2:]}, outputs)[0].sum()
-    torch.testing.assert_close(loss(outputs, Batch(batch.pixels, batch.picture, batch.objects, nothing))[0], wanted)
+    torch.testing.assert_close(
+        loss(outputs, Batch(batch.pixels, batch.picture, batch.objects, nothing))[0].sum(), wanted
+    )
     everywhere = [found[:1].moved(*-found.centres[0]).scaled(99, 99) for found in batch.objects]
-    assert loss(outputs, Batch(batch.pixels, batch.picture, nothing, everywhere))[0] < 1e-6
-    assert loss(outputs, Batch(batch.pixels, batch.picture, nothing, nothing))[0] > 0.1
+    assert loss(outputs, Batch(batch.pixels, batch.picture, nothing, everywhere))[0].sum() < 1e-6
+    assert loss(outputs, Batch(batch.pixels, batch.picture, nothing, nothing))[0].sum() > 0.1
 
 
 def test_fine_tuning_starts_from_what_the_model_knew(coco_pt, tmp_path):
@@ -115,7 +120,9 @@ def test_fine_tuning_learns_and_hardening_hardens(data, coco_pt, tmp_path):
     hard = train(
         data, tmp_path / "hard", base.changed(model=str(plain.pt), adversarial="fast", eps="16/255", epochs=40)
     )
-    assert evaluate(data, plain.onnx)["clean"]["map50"] > 0.8
+    scored = evaluate(data, plain.onnx)["clean"]["map50"]
+    assert scored > 0.8 and "8 held-out images" in plain.verdict
+    assert max(line.get("val_clean_map50", 0) for line in log_of(plain.path)) == pytest.approx(scored, abs=0.03)
     before, after = (
         evaluate(data, run.pt, attack="pgd", eps="16/255", steps=10)["worst_case"] for run in (plain, hard)
     )
@@ -123,6 +130,54 @@ def test_fine_tuning_learns_and_hardening_hardens(data, coco_pt, tmp_path):
     assert log_of(tmp_path / "hard")[-1]["found_pgd"] > 0.3
     with pytest.raises(KeensightError, match="--overwrite"):
         train(data, tmp_path / "plain", base)
+
+
+def test_the_best_weights_are_kept_and_not_the_last(street, coco_pt):
+    model, settings = checkpoints.load(coco_pt), TrainSettings(corruption="haze", adversarial="fast")
+    dataset = keep_classes(open_dataset(street, "val"), {"bus": "bus", "Person": "person"})
+    model = start.fit_classes(model, settings, ClassMap(""), dataset.names)
+    model.imgsz = 192
+    validation = Validation(dataset, settings, CPU)
+    scores = validation.check(model, 100, 0.5)
+    assert scores["val_clean_map50"] > 0.8 > scores["val_attacked_map50"] and scores["val_corrupted_map50"] > 0.3
+    next(model.parameters()).data.zero_()
+    assert validation.check(model, 200, 1)["val_clean_map50"] < 0.1
+    assert validation.best["step"] == 100 and next(iter(validation.best["weights"].values())).any()
+
+
+def test_held_out_images_are_whole_clips(data):
+    whole = open_dataset(data, "train")
+    samples = [replace(whole.samples[0], path=data / f"{n // 4:07d}_{n}.jpg") for n in range(200)]
+    kept, held = split_off(replace(whole, layout="VisDrone", samples=samples), 0.1)
+    clips = [{sample.name[:7] for sample in part.samples} for part in (kept, held)]
+    assert (len(kept.samples), len(held.samples)) == (180, 20) and clips[0].isdisjoint(clips[1])
+
+
+def test_the_fast_preset_distils_a_users_model_into_float_and_int8(data, coco_pt, tmp_path):
+    base = TrainSettings(model=str(coco_pt), imgsz=96, batch=8, epochs=20, lr=0.002, mosaic=0, zoom=0.2)
+    teacher = train(data, tmp_path / "teacher", base)
+    flags = ["--preset", "fast", "--crop", 0, "--wide-every", 0, "--batch", 8, "--epochs", 35, "--val-split", "val"]
+    flags += ["--close-ups", 0, "--mosaic", 0, "--corruption-share", 0.1]
+    done = keensight("train", data, "--teacher", teacher.onnx, "--out", tmp_path / "fast", *flags)
+    assert "held-out images" in done.stdout and "model-int8.onnx" in done.stdout
+    assert evaluate(data, tmp_path / "fast/model-int8.onnx")["clean"]["map50"] > 0.7
+    fast = checkpoints.load(tmp_path / "fast/model.onnx")  # so that it can be attacked, and trained on from
+    assert not any(isinstance(module, torch.nn.SiLU) for module in fast.modules())
+    assert YOLO(tmp_path / "fast/model.pt").names == {0: "disc", 1: "slab"}
+    assert "--teacher MODEL" in keensight("train", data, "--out", tmp_path / "c", *flags, status=1).stderr
+
+
+def test_patches_corruptions_and_pixel_attacks_share_a_batch(data):
+    settings = TrainSettings(adversarial="fast", objective="all", patch_share=0.5, pattern_life=2, ramp=0, mosaic=0)
+    settings = settings.changed(corruption="haze", corruption_share=1)
+    batch = Augmenter(open_dataset(data, "train").samples, settings, 64, 32).batch(0, range(4), CPU)
+    assert batch.pixels.mean() > batch.clean.mean() + 20  # the teacher gets the picture without its haze
+    model = checkpoints.create("yolo11n", ["disc", "slab"], 64)
+    adversary = PatchAdversary(settings, CPU, PixelAdversary(settings))
+    for step in range(3):
+        change = (adversary(model, batch, 1, torch.Generator().manual_seed(step))[1] - batch.pixels).abs()
+        assert change[:2].max() > 30 and change[2:].max() == 4
+    assert adversary.state()["age"] == 1
 
 
 def test_a_teacher_pulls_the_student_toward_its_own_answers(data, tmp_path):
@@ -146,7 +201,7 @@ def test_a_teacher_pulls_the_student_toward_its_own_answers(data, tmp_path):
     losses = [learner.step(batch, 0.1, attacked)["teacher_loss"] for _ in range(25)]
     assert losses[-1] < 0.3 * losses[0]
     with pytest.raises(KeensightError, match="cannot teach"):
-        Teacher(checkpoints.create("yolo11n", ["slab", "disc"], 64), settings, CPU)
+        Teacher(checkpoints.create("yolo11n", ["slab", "ring"], 64), settings, CPU)
 
 
 def test_balance_shows_a_rare_class_as_often_as_a_common_one(data):

@@ -15,7 +15,7 @@ COMMANDS = {
     "sar": "Find people in every frame or capture, and say where they are on the map.",
     "sightings": "Make maps and a report from a search's journal of sightings.",
     "export": "Convert a model to .onnx, int8 .onnx or .pt, and check the result.",
-    "eval": "Score models on a labelled data set, clean and under attack; or a person localiser.",
+    "eval": "Score models on a labelled data set, clean, in bad weather and under attack; or a person localiser.",
     "train": "Train a model on a labelled data set, or harden it against an attack.",
     "sim": "Record a bag with ground truth, on the path-traced stage or in CARLA.",
     "dta": "Test a detector against camouflage: fit a DTN, optimise a pattern, score it, or all of that.",

@@ -73,8 +73,14 @@ def _announce(model: dict[str, Any], least: float) -> bool:
     kind = "worst case" if model["worst_case"] else "worst transfer"
     under = f", {kind} {worst['map50']:.3f} ({worst['attack']} {worst['budget']})" if worst["attack"] != "none" else ""
     print(f"{model['model']}: clean mAP50 {model['clean']['map50']:.3f}{under}")
+    for strength, kept in model["kept_by_strength"].items():
+        print(
+            f"  Corruptions of strength {strength} leave {kept['mean']:.0%} of that on average, "
+            f"and {kept['worst_corruption']} leaves {kept['worst']:.0%}."
+        )
     for flag in model["flags"]:
         print(f"  Suspect evaluation: {flag['message']}", file=sys.stderr)
-    if worst["map50"] < least:
+    lowest = min(entry["map50"] for entry in [worst, *model["corruptions"]])
+    if lowest < least:
         print(f"  Below --min-map50 {least:g}.", file=sys.stderr)
-    return worst["map50"] < least or bool(model["flags"])
+    return lowest < least or bool(model["flags"])

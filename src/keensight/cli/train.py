@@ -29,4 +29,5 @@ def run(options: argparse.Namespace) -> None:
     if folder := train(options.dataset, options.out, settings, overwrite=options.overwrite, enlist=enlist):
         score = ["keensight", "eval", options.dataset, "--model", folder.pt, "--out", options.out / "eval"]
         score += ["--class-map", settings.class_map] if settings.class_map else []
+        print(folder.verdict)
         print(readable(f"Wrote {folder.pt} and {folder.onnx}. To score it:\n  {shlex.join(map(str, score))}"))

@@ -5,6 +5,7 @@ import itertools
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,15 @@ offline.prepare_ultralytics()
 import torch  # noqa: E402
 import ultralytics  # noqa: E402
 from torch import nn  # noqa: E402
+from ultralytics.cfg import get_cfg as get_cfg  # noqa: E402
 from ultralytics.nn import tasks  # noqa: E402
 from ultralytics.nn.modules import Conv  # noqa: E402
+from ultralytics.utils.loss import v8DetectionLoss as v8DetectionLoss  # noqa: E402
+from ultralytics.utils.loss import v8OBBLoss as v8OBBLoss  # noqa: E402
 
 from keensight.detect.graph import CLASS, Graph  # noqa: E402
 from keensight.errors import ModelError  # noqa: E402
+from keensight.io.files import read_yaml  # noqa: E402
 
 # The environment variable comes too late if the calling program imported Ultralytics first.
 tasks.SAFE_LOAD = True
@@ -27,7 +32,9 @@ tasks.SAFE_LOAD = True
 Yolo = Any
 """An Ultralytics DetectionModel or OBBModel."""
 
-_FAMILIES = ("yolo11{}", "yolov8{}", "yolo26{}", "yolo12{}", "yolov5{}", "yolov8{}-p2", "yolo26{}-p2")
+FAST = "-fast"
+"""Ends the name of our own architecture, as in yolo11n-fast."""
+_FAMILIES = ("yolo11{}", "yolov8{}", "yolo26{}", "yolo12{}", "yolov5{}", "yolov8{}-p2", "yolo26{}-p2", "yolo11{}-fast")
 
 
 def load(path: Path) -> Yolo:
@@ -55,14 +62,19 @@ def load(path: Path) -> Yolo:
 def create(architecture: str, names: Sequence[str], imgsz: int, *, relu: bool = False) -> Yolo:
     """A model with random weights, such as 'yolo11n' or 'yolo11n-obb'."""
     kind = tasks.OBBModel if architecture.endswith("-obb") else tasks.DetectionModel
-    config = tasks.yaml_model_load(f"{architecture}.yaml") | ({"activation": "nn.ReLU()"} if relu else {})
-    default_activation = Conv.default_act
-    try:
+    config = _config(architecture) | ({"activation": "nn.ReLU()"} if relu else {})
+    with _own_activation():
         model = kind(config, nc=len(names), verbose=False)
-    finally:
-        Conv.default_act = default_activation  # Ultralytics keeps it in a global
     model.names, model.imgsz = dict(enumerate(names)), imgsz
     return model.eval()
+
+
+def has_layers_of(model: Yolo, architecture: str) -> bool:
+    if not re.fullmatch(f"yolo11[nsmlx]({FAST})?", architecture):
+        return False
+    config = _config(architecture)
+    wanted = [layer[2].removeprefix("nn.") for layer in config["backbone"] + config["head"]]
+    return [type(layer).__name__ for layer in model.model] == wanted and not model.end2end
 
 
 def set_classes(model: Yolo, names: Sequence[str], origins: Sequence[Sequence[int]]) -> None:
@@ -94,6 +106,21 @@ def save(model: Yolo, path: Path) -> None:
     """Write a checkpoint that stock Ultralytics loads."""
     arguments = {"task": task_of(model), "imgsz": model.imgsz}
     torch.save({"model": model, "train_args": arguments, "version": ultralytics.__version__, "epoch": -1}, path)
+
+
+def _config(architecture: str) -> dict[str, Any]:
+    config = tasks.yaml_model_load(f"{architecture.removesuffix(FAST)}.yaml")
+    return config | read_yaml(Path(__file__).with_name("fast.yaml")) if architecture.endswith(FAST) else config
+
+
+@contextmanager
+def _own_activation() -> Iterator[None]:
+    """Ultralytics keeps a config's activation in a global, where the next model would find it."""
+    usual = Conv.default_act
+    try:
+        yield
+    finally:
+        Conv.default_act = usual
 
 
 def _from_graph(graph: Graph) -> Yolo:
@@ -140,8 +167,8 @@ def _architectures(oriented: bool) -> Iterator[str]:
 
 
 def _fits(architecture: str, graph: Graph) -> bool:
-    config = tasks.yaml_model_load(f"{architecture}.yaml") | {"nc": _class_width(graph)}
-    with torch.device("meta"), warnings.catch_warnings():  # shapes only: nothing is allocated
+    config = _config(architecture) | {"nc": _class_width(graph)}
+    with torch.device("meta"), _own_activation(), warnings.catch_warnings():  # shapes only: nothing is allocated
         warnings.simplefilter("ignore")
         layers, _ = tasks.parse_model(config, ch=3, verbose=False)
     wanted = {

@@ -10,7 +10,7 @@ import numpy as np
 from keensight.detect import backends, models
 from keensight.detect.blueprint import ModelFile
 from keensight.detect.network import Network
-from keensight.detect.overlap import best, suppress
+from keensight.detect.overlap import best, one_box_each
 from keensight.detect.settings import DEFAULT_MODEL, DetectorSettings
 from keensight.detect.tiling import detect_tiled
 from keensight.detections import Array, Detections
@@ -61,7 +61,7 @@ class Detector:
                 found, letterbox = self._network.candidates(pixels, frame.order, conf, names)
             if self.info.nms_free:
                 return letterbox.to_source(best(found, settings.max_detections))
-            return letterbox.to_source(suppress(found, iou, settings.max_detections))
+            return letterbox.to_source(one_box_each(found, iou, settings.max_detections))
 
         if settings.tile:
             return detect_tiled(detect, frame.eight_bit(), settings.tile, iou, settings.max_detections)

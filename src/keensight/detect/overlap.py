@@ -1,10 +1,12 @@
 """How much boxes overlap, and the removal of duplicates."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
+from keensight.classes import kind_of
 from keensight.detections import Array, Detections
 
 
@@ -40,11 +42,21 @@ def same_label(first: Detections, second: Detections) -> Array:
     return first.labels[:, None] == second.labels[None]
 
 
-def suppress(found: Detections, threshold: float, limit: int) -> Detections:
-    """Non-maximum suppression within each class. The `limit` best survivors come out, best first."""
+def same_kind(first: Detections, second: Detections) -> Array:
+    rows, columns = (np.array([kind_of(label) for label in each.labels], object) for each in (first, second))
+    return rows[:, None] == columns[None]
+
+
+def one_box_each(found: Detections, threshold: float, limit: int) -> Detections:
+    """Non-maximum suppression that also joins rival classes, so that a car is not reported as a van too."""
+    return suppress(found, threshold, limit, kind_of)
+
+
+def suppress(found: Detections, threshold: float, limit: int, group_of: Callable[[str], str] = str) -> Detections:
+    """Non-maximum suppression within each class, or each group. The `limit` best survivors come out, best first."""
     classes: dict[str, list[int]] = defaultdict(list)
     for row, label in enumerate(found.labels.tolist()):
-        classes[label].append(row)
+        classes[group_of(label)].append(row)
     rectangles, scores = found.rectangles(), found.scores.tolist()
     kept: list[int] = []
     for rows in classes.values():

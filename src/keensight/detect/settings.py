@@ -8,7 +8,7 @@ from keensight.detections import MAX_BOXES
 from keensight.geo.settings import GeoSettings
 from keensight.settings import LIVE, Settings, split_commas
 
-DEFAULT_MODEL = "aerial-robust"
+DEFAULT_MODEL = "aerial"
 DEFAULT_TILE = 640
 MAX_INPUT_SIDE = 4096
 IOU_MEANING = "Overlap above which the weaker of two boxes is dropped. Unset, the model's own."

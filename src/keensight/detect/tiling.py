@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from keensight.detect.overlap import areas, best, intersections, same_label, suppress
+from keensight.detect.overlap import areas, best, intersections, one_box_each, same_kind
 from keensight.detections import Array, Detections
 from keensight.frame import Image
 
@@ -35,9 +35,9 @@ def detect_tiled(detect: Callable[[Image], Detections], image: Image, side: int,
             cut = _touches_inner_edge(found.upright().boxes, left, top, side, width, height)
             whole.append(found[~cut])
             pieces.append(found[cut])
-    objects = suppress(Detections.join(whole), min(iou, _SAME_OBJECT_IOU), limit)
+    objects = one_box_each(Detections.join(whole), min(iou, _SAME_OBJECT_IOU), limit)
     parts = best(Detections.join(pieces), _MAX_PIECES)
-    covered = (intersections(parts, objects) > _COVERED * areas(parts)[:, None]) & same_label(parts, objects)
+    covered = (intersections(parts, objects) > _COVERED * areas(parts)[:, None]) & same_kind(parts, objects)
     return best(Detections.join([objects, _join_pieces(parts[np.flatnonzero(~covered.any(axis=1))])]), limit)
 
 
@@ -51,7 +51,7 @@ def _touches_inner_edge(boxes: Array, left: int, top: int, side: int, width: int
 def _join_pieces(pieces: Detections) -> Detections:
     """Unite the parts of objects that no view showed whole. `pieces` come best first."""
     boxes, sizes = pieces.boxes.copy(), areas(pieces)
-    touching = (intersections(pieces, pieces) > OVERLAP * np.minimum.outer(sizes, sizes)) & same_label(pieces, pieces)
+    touching = (intersections(pieces, pieces) > OVERLAP * np.minimum.outer(sizes, sizes)) & same_kind(pieces, pieces)
     free = np.ones(len(pieces), bool)
     leaders = []
     for index in range(len(pieces)):

@@ -17,6 +17,7 @@ from keensight.dta.optimize import PATTERN, begin_search, origin_of
 from keensight.dta.recording import Recording
 from keensight.dta.settings import OptimizeSettings
 from keensight.robust.batch import Batch
+from keensight.robust.compute import numpy_generator
 from keensight.robust.settings import TrainSettings
 from keensight.robust.training.adversaries import Adversary
 from keensight.sim.pattern import Pattern
@@ -46,7 +47,7 @@ class Camouflage:
         if self._steps % _TURN == 0:
             self._optimise(model)
         self._steps += 1
-        random = np.random.default_rng(int(torch.randint(1 << 62, (), generator=generator, device=generator.device)))
+        random = numpy_generator(generator)
         count = min(max(1, round(len(batch) * self._settings.camouflage_share)), max(1, len(batch) - 1))
         views = self._repainted(count, batch.pixels, random)
         if count == len(batch):

@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from keensight.classes import key
 from keensight.detect.checkpoints import Yolo, task_of
 from keensight.detect.matching import ALIASES
 from keensight.dta import losses
 from keensight.dta.gallery import Gallery, Layout
 from keensight.dta.settings import Method, OptimizeSettings
 from keensight.errors import ModelError, SettingsError, suggestion
-from keensight.robust.attacks.victim import Victim
-from keensight.robust.classes import key
-from keensight.robust.compute import fast_dtype, seeded
+from keensight.robust.attacks.victim import whole_victim
+from keensight.robust.compute import seeded
 from keensight.robust.training.optimizers import scheduled
 
 
@@ -47,8 +47,7 @@ class PatternSearch:
         self.start_afresh(0)
 
     def aim_at(self, model: Yolo) -> None:
-        names = {name: name for name in model.names.values()}
-        self._victim = Victim(model, names, self._device, fast_dtype(self._device))
+        self._victim = whole_victim(model, self._device)
 
     def start_afresh(self, attempt: int, pattern: Tensor | None = None) -> None:
         """From noise, unless a pattern is given."""

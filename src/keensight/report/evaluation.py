@@ -2,7 +2,6 @@
 
 import json
 from contextlib import closing
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,8 @@ from keensight.report.drawing import annotate
 from keensight.report.page import write_page
 from keensight.report.results import JSONL, METRICS, REPORT
 from keensight.robust.evaluation import Evaluation
-from keensight.robust.settings import BOUNDED, levels
+from keensight.robust.perturbations import PERTURBATIONS, is_bounded
+from keensight.robust.settings import MIDDLING, levels
 from keensight.robust.trials import CLEAN, Trial
 
 FILES = (METRICS, JSONL, REPORT)
@@ -51,7 +51,7 @@ def _label(entry: dict[str, Any]) -> str:
 def _budget_curves(model: dict[str, Any]) -> dict[str, list[tuple[float, float]]]:
     curves: dict[str, list[tuple[float, float]]] = {}
     for entry in model["attacks"]:
-        if entry["attack"] in BOUNDED:
+        if is_bounded(entry["attack"]):
             points = curves.setdefault(entry["attack"], [(0, model["clean"]["map50"])])
             points.append((levels(entry["budget"]), entry["map50"]))
     return curves
@@ -71,17 +71,20 @@ def _confusion(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _pictures(evaluation: Evaluation) -> list[dict[str, Any]]:
-    """Before, after and the change, for each attack at its smallest budget."""
+    """Before, after and the change, for each attack at its smallest budget and each corruption at middling strength."""
+    shown: dict[str, Trial] = {}
+    for trial in [*evaluation.attacks, *sorted(evaluation.corruptions, key=lambda t: abs(int(t.budget) - MIDDLING))]:
+        shown.setdefault(trial.name, trial)
     rows = []
-    for attack in evaluation.settings.attack:
-        trial = min((each for each in evaluation.examples if each.attack == attack), key=lambda t: Fraction(t.budget))
+    for trial in shown.values():
+        state = "Corrupted" if PERTURBATIONS[trial.name].is_corruption else "Attacked"
         for index, after in evaluation.examples[trial].items():
             before = evaluation.examples[CLEAN][index]
             change = after.image.astype(np.float32) - before.image
             gain = 127 / max(1, np.abs(change).max())
             views = {
                 f"Clean: {len(before.found)} found": annotate(Frame(before.image), before.found, _PICTURE_SIDE),
-                f"Attacked: {len(after.found)} found": annotate(Frame(after.image), after.found, _PICTURE_SIDE),
+                f"{state}: {len(after.found)} found": annotate(Frame(after.image), after.found, _PICTURE_SIDE),
                 f"The change, × {gain:.2g}": shrink((128 + gain * change).astype(np.uint8), _PICTURE_SIDE),
             }
             jpegs = {caption: to_jpeg(view, 75) for caption, view in views.items()}

@@ -14,6 +14,11 @@ from keensight.frame import Image
 from keensight.io.datasets.dataset import Sample
 
 
+def as_pixels(rgb: Image, device: torch.device) -> Tensor:
+    """8-bit (image, row, column, channel) as a batch's pixels."""
+    return torch.from_numpy(rgb).to(device).permute(0, 3, 1, 2).float()
+
+
 @dataclass(frozen=True, eq=False)
 class Batch:
     pixels: Tensor
@@ -24,13 +29,14 @@ class Batch:
     ignored: Sequence[Detections]
     rendered: int = 0
     """How many of the last images have exact labels, which a teacher could only make worse."""
+    uncorrupted: Tensor | None = None
+    """`pixels` before any corruption."""
 
     @staticmethod
     def of(
         rgb: Image, picture: Image, objects: Sequence[Detections], ignored: Sequence[Detections], device: torch.device
     ) -> "Batch":
-        pixels = torch.from_numpy(rgb).to(device).permute(0, 3, 1, 2).float()
-        return Batch(pixels, torch.from_numpy(picture).to(device)[:, None].float(), objects, ignored)
+        return Batch(as_pixels(rgb, device), torch.from_numpy(picture).to(device)[:, None].float(), objects, ignored)
 
     @staticmethod
     def join(parts: Sequence["Batch"]) -> "Batch":
@@ -40,13 +46,20 @@ class Batch:
             [each for part in parts for each in part.objects],
             [each for part in parts for each in part.ignored],
             parts[-1].rendered,
+            torch.cat([part.clean for part in parts]).contiguous(memory_format=torch.channels_last),
         )
+
+    @property
+    def clean(self) -> Tensor:
+        """What a teacher is shown."""
+        return self.pixels if self.uncorrupted is None else self.uncorrupted
 
     def __len__(self) -> int:
         return len(self.pixels)
 
     def __getitem__(self, rows: slice) -> "Batch":
-        return Batch(self.pixels[rows], self.picture[rows], self.objects[rows], self.ignored[rows])
+        parts = self.pixels[rows], self.picture[rows], self.objects[rows], self.ignored[rows]
+        return Batch(*parts, uncorrupted=self.clean[rows])
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from itertools import pairwise
 
-from keensight.robust.settings import BOUNDED, levels
+from keensight.robust.perturbations import is_bounded
+from keensight.robust.settings import levels
 from keensight.robust.trials import Trial
 
 HUGE = Trial("pgd", "64/255")
@@ -22,10 +23,10 @@ def find_faults(
         faults.append({"check": check, "message": message})
 
     for trial, map50 in attacked.items():
-        if trial.attack != "noise" and map50 > clean + _MARGIN / 2:
+        if trial.needs_gradients and map50 > clean + _MARGIN / 2:
             flag("attack_raises_map", f"{trial.label} raises mAP50 from {clean:.3f} to {map50:.3f}. Check the labels.")
-    for budget in dict.fromkeys(trial.budget for trial in attacked if trial.attack in BOUNDED):
-        scores = {t.attack: map50 for t, map50 in attacked.items() if t.attack in BOUNDED and t.budget == budget}
+    for budget in dict.fromkeys(trial.budget for trial in attacked if is_bounded(trial.name)):
+        scores = {t.name: map50 for t, map50 in attacked.items() if is_bounded(t.name) and t.budget == budget}
         iterated = [scores[name] for name in _ITERATED if name in scores]
         white_box = [*iterated, *([scores["fgsm"]] if "fgsm" in scores else [])]
         remedy = "Gradients may be masked: raise --steps, and trust only the lowest figure."
@@ -35,7 +36,7 @@ def find_faults(
             if white_box and scores.get(name, 1) < min(white_box) - _MARGIN:
                 flag("black_box_beats_white_box", f"At ε={budget}, {name} does more damage than gradients do. {remedy}")
     for name in _ITERATED:
-        for small, large in pairwise(sorted((t for t in attacked if t.attack == name), key=lambda t: levels(t.budget))):
+        for small, large in pairwise(sorted((t for t in attacked if t.name == name), key=lambda t: levels(t.budget))):
             if attacked[large] > attacked[small] + _MARGIN:
                 flag("larger_budget_does_less", f"{large.label} does less damage than {small.label}. Raise --steps.")
     if huge and huge[1] > max(_STANDING * huge[0], _MARGIN):

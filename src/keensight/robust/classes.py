@@ -1,21 +1,16 @@
 """Matching a data set's classes with a model's: by name or by the user's table, never by number."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from keensight.classes import key
 from keensight.detections import Detections
 from keensight.errors import SettingsError, suggestion
 from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Sample
 from keensight.io.files import read_yaml
-
-
-def key(name: str) -> str:
-    """Case and separators do not make two classes: small-vehicle is Small Vehicle."""
-    return re.sub(r"[\s_-]+", " ", name.casefold()).strip()
 
 
 class ClassMap:

@@ -27,5 +27,9 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def numpy_generator(generator: torch.Generator) -> np.random.Generator:
+    return np.random.default_rng(int(torch.randint(1 << 62, (), generator=generator, device=generator.device)))
+
+
 def seeded(device: torch.device, *keys: int) -> torch.Generator:
     return torch.Generator(device).manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))

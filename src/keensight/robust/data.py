@@ -1,6 +1,6 @@
 """Preparing a data set for scoring or training."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,11 +21,17 @@ def prepare(dataset: Dataset, classes: ClassMap, settings: CommonSettings, *, or
     samples = list(dataset.samples)
     if dataset.layout == "DOTA":
         samples = [tile for sample in samples for tile in _tiles(sample, settings.scene_tile)]
-    if 0 < settings.limit < len(samples):
-        samples = [samples[index] for index in np.linspace(0, len(samples) - 1, settings.limit).round().astype(int)]
+    if settings.limit:
+        samples = spread(samples, settings.limit)
     if not oriented:
         samples = [replace(each, objects=each.objects.upright(), ignored=each.ignored.upright()) for each in samples]
     return replace(dataset, samples=samples)
+
+
+def spread(samples: Sequence[Sample], most: int) -> list[Sample]:
+    """At most that many, evenly spaced."""
+    indices = np.linspace(0, len(samples) - 1, min(most, len(samples))).round().astype(int)
+    return [samples[index] for index in indices]
 
 
 def visible(objects: Detections, ignored: Detections, box: list[int], enough: float) -> tuple[Detections, Detections]:

@@ -1,4 +1,4 @@
-"""`keensight eval`: models scored on clean and attacked images."""
+"""`keensight eval`: models scored on clean, corrupted and attacked images."""
 
 import logging
 from collections.abc import Sequence
@@ -12,16 +12,18 @@ from tqdm import tqdm
 from keensight.detections import Detections
 from keensight.errors import SettingsError
 from keensight.frame import Image
-from keensight.io.datasets.dataset import Dataset
+from keensight.io.datasets.dataset import Dataset, Sample
 from keensight.io.datasets.layouts import open_dataset, other_split
-from keensight.robust import checks, metrics
+from keensight.robust import checks, metrics, summary
 from keensight.robust.batch import letterboxed
 from keensight.robust.classes import ClassMap, keep_classes
 from keensight.robust.compute import choose_device, seeded
 from keensight.robust.data import prepare
-from keensight.robust.settings import BOUNDED, EvalSettings
+from keensight.robust.settings import EvalSettings, Objective
+from keensight.robust.splits import Fold, patch_folds
 from keensight.robust.subject import Subject, load_detectors, match_classes
-from keensight.robust.trials import CLEAN, Trial, arm, plan
+from keensight.robust.summary import Entry
+from keensight.robust.trials import CLEAN, Trial, build, plan
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +39,11 @@ class Example:
     name: str
     image: Image
     found: Detections
+
+    @staticmethod
+    def of(sample: Sample, image: Image, found: Detections, conf: float) -> "Example":
+        found = found.scaled(image.shape[1] / sample.size[0], image.shape[0] / sample.size[1])
+        return Example(sample.name, image.copy(), found[found.scores >= conf])
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,80 +80,109 @@ class Evaluation:
             detector.adjust(classes=tuple(classes), max_detections=most)
             about = detector.info, detector.imgsz, detector.letterbox
             self.subjects.append(Subject(name, file, detector, *about, classes, oriented, detector.iou, device))
-        self.trials = plan(settings)
-        if self.subjects[0].info.int8 and any(trial.attack != "noise" for trial in self.trials):
+        self.attacks = plan(settings.attacks, settings)
+        self.corruptions = plan(settings.corruption, settings)
+        if self.subjects[0].info.int8 and any(trial.needs_gradients for trial in self.attacks):
             raise SettingsError(
                 "An int8 model has no gradients. Name its float model first (--model float.onnx int8.onnx) to score it "
                 "on that model's examples, or pass --attack none."
             )
-        self._practice = self.dataset
-        if "patch" in settings.attack and settings.split != "train" and (other := other_split(path, "train")):
-            other = keep_classes(
-                prepare(other, class_map, settings, oriented=oriented), {name: name for name in scored}
-            )
-            self._practice = other if any(sample.objects for sample in other.samples) else self.dataset
+        self._patch_folds: list[Fold] = []
+        if "patch" in settings.attacks:
+            training = other_split(path, "train")
+            if training:
+                training = prepare(training, class_map, settings, oriented=oriented)
+                training = keep_classes(training, {name: name for name in scored})
+            self._patch_folds = patch_folds(self.dataset, training)
         self.examples: dict[Trial, dict[int, Example]] = {}
         self.clean_answers: list[Detections] = []
 
     def run(self) -> dict[str, Any]:
         """The content of metrics.json."""
-        reports: dict[Subject, dict[str, Any]] = {subject: {"attacks": [], "transfer": []} for subject in self.subjects}
-        for subject in self.subjects:
-            leads = subject is self.subjects[0]
-            others = [each for each in self.subjects[1:] if leads and (self.settings.transfer or each.info.int8)]
+        reports: dict[Subject, dict[str, Any]] = {
+            subject: {"attacks": [], "transfer": [], "corruptions": []} for subject in self.subjects
+        }
+        for subject, report in reports.items():
             clean = self._try(CLEAN, subject, [subject], self.dataset)
-            reports[subject]["clean"] = self._score(self.dataset, clean.answers[0])
-            if leads:
-                self.clean_answers, self.examples[CLEAN] = clean.answers[0], clean.examples
-            direct = {}
-            for trial in self.trials if leads or not subject.info.int8 else []:
-                outcome = self._try(trial, subject, [subject, *others], self.dataset)
-                about = {"attack": trial.attack, "budget": trial.budget, "made_against": subject.name}
-                for each, answers in zip([subject, *others], outcome.answers, strict=True):
-                    entry = about | outcome.distortion | self._score(self.dataset, answers)
-                    reports[each]["attacks" if each is subject else "transfer"].append(entry)
-                direct[trial] = reports[subject]["attacks"][-1]["map50"]
-                log.info("%s under %s: mAP50 %.3f", subject.name, trial.label, direct[trial])
-                if leads:
-                    self.examples[trial] = outcome.examples
-            huge = (
-                self._try_huge_budget(subject, clean.answers[0]) if any(t.attack != "noise" for t in direct) else None
-            )
-            reports[subject]["flags"] = checks.find_faults(reports[subject]["clean"]["map50"], direct, huge)
+            report["clean"] = self._score(self.dataset, clean.answers[0])
+            if subject is self.subjects[0]:
+                self.clean_answers = clean.answers[0]
+                self.examples[CLEAN] = clean.examples
+            report["corruptions"] = [self._corrupt(trial, subject, report["clean"]) for trial in self.corruptions]
+            attacks = [] if subject.info.int8 and subject is not self.subjects[0] else self.attacks
+            direct = {trial: self._attack(trial, subject, reports) for trial in attacks}
+            huge = None
+            if any(trial.needs_gradients for trial in direct):
+                huge = self._try_huge_budget(subject, clean.answers[0])
+            report["flags"] = checks.find_faults(report["clean"]["map50"], direct, huge)
         models = [self._summarise(subject, report) for subject, report in reports.items()]
         return {"format_version": FORMAT_VERSION, **self._describe(), **models[0], "other_models": models[1:]}
 
+    def _corrupt(self, trial: Trial, subject: Subject, clean: Entry) -> Entry:
+        outcome = self._try(trial, subject, [subject], self.dataset)
+        if subject is self.subjects[0]:
+            self.examples[trial] = outcome.examples
+        scores = self._score(self.dataset, outcome.answers[0])
+        log.info("%s under %s: mAP50 %.3f", subject.name, trial.label, scores["map50"])
+        about = {"corruption": trial.name, "strength": int(trial.budget), "kept": summary.share_kept(scores, clean)}
+        return about | scores
+
+    def _attack(self, trial: Trial, target: Subject, reports: dict[Subject, dict[str, Any]]) -> float:
+        """Adds the attack to the reports of its target and of the models that it transfers to. Gives its mAP50."""
+        leads = target is self.subjects[0]
+        scored = [target, *(each for each in self.subjects[1:] if leads and (self.settings.transfer or each.info.int8))]
+        about = {"attack": trial.name, "budget": trial.budget, "made_against": target.name}
+        objectives = self.settings.objective if trial.name == "pgd" else ("scores",)
+        outcomes = {each: self._try(trial, target, scored, self.dataset, objective=each) for each in objectives}
+        for number, subject in enumerate(scored):
+            runs: dict[str, Entry] = {
+                objective: about | outcome.distortion | self._score(self.dataset, outcome.answers[number])
+                for objective, outcome in outcomes.items()
+            }
+            reports[subject]["attacks" if subject is target else "transfer"].append(summary.worst_objective(runs))
+        entry = reports[target]["attacks"][-1]
+        if leads:
+            self.examples[trial] = outcomes[entry["objective"]].examples
+        log.info("%s under %s: mAP50 %.3f", target.name, trial.label, entry["map50"])
+        return entry["map50"]
+
     def _try(
-        self, trial: Trial, target: Subject, scored: Sequence[Subject], dataset: Dataset, steps: int | None = None
+        self,
+        trial: Trial,
+        target: Subject,
+        scored: Sequence[Subject],
+        dataset: Dataset,
+        *,
+        steps: int | None = None,
+        objective: Objective = "scores",
     ) -> Outcome:
-        settings, samples = self.settings.changed(steps=steps or self.settings.steps), dataset.samples
-        attack = arm(trial, target, settings, self._practice)
+        settings = self.settings.changed(steps=steps or self.settings.steps)
+        samples = dataset.samples
         answers = [[Detections()] * len(samples) for _ in scored]
         shown = [index for index, sample in enumerate(samples) if sample.objects][:_EXAMPLES]
         examples, largest, lengths = {}, 0.0, []
-        title = f"{target.name}, {'clean' if trial == CLEAN else trial.label}"
+        title = f"{target.name}, {trial.label}"
         with tqdm(total=len(samples), desc=title, unit="image", leave=False, mininterval=1) as progress:
-            for group in letterboxed(samples, target.fit, settings.batch, target.device):
-                pixels = attack(group.batch, seeded(target.device, settings.seed, trial.key, group.indices[0]))
-                change = (pixels - group.batch.pixels) / 255
-                largest = max(largest, float(change.abs().max()))
-                lengths += change.square().sum(dim=(1, 2, 3)).sqrt().tolist()
-                for index, image in zip(group.indices, group.images(pixels), strict=True):
-                    width, height = samples[index].size
-                    for subject, column in zip(scored, answers, strict=True):
-                        column[index] = subject.detect(image, (width, height))
-                    if index in shown:
-                        found = answers[0][index].scaled(image.shape[1] / width, image.shape[0] / height)
-                        examples[index] = Example(
-                            samples[index].name, image.copy(), found[found.scores >= settings.conf]
-                        )
-                progress.update(len(group.indices))
+            for fold in self._patch_folds if trial.name == "patch" else [Fold(range(len(samples)), dataset)]:
+                perturb = build(trial, target, settings, fold.training, objective)
+                for group in letterboxed([samples[i] for i in fold.scored], target.fit, settings.batch, target.device):
+                    indices = [fold.scored[index] for index in group.indices]
+                    pixels = perturb(group.batch, seeded(target.device, settings.seed, trial.key, indices[0]))
+                    change = (pixels - group.batch.pixels) / 255
+                    largest = max(largest, float(change.abs().max()))
+                    lengths += change.square().sum(dim=(1, 2, 3)).sqrt().tolist()
+                    for index, image in zip(indices, group.images(pixels), strict=True):
+                        for subject, column in zip(scored, answers, strict=True):
+                            column[index] = subject.detect(image, samples[index].size)
+                        if index in shown:
+                            examples[index] = Example.of(samples[index], image, answers[0][index], settings.conf)
+                    progress.update(len(indices))
         return Outcome(answers, {"max_change": largest, "mean_l2": float(np.mean(lengths))}, examples)
 
     def _try_huge_budget(self, subject: Subject, clean: Sequence[Detections]) -> tuple[float, float]:
         chosen = [index for index, sample in enumerate(self.dataset.samples) if sample.objects][:_HUGE_IMAGES]
         few = replace(self.dataset, samples=[self.dataset.samples[index] for index in chosen])
-        attacked = self._try(checks.HUGE, subject, [subject], few, _HUGE_STEPS).answers[0]
+        attacked = self._try(checks.HUGE, subject, [subject], few, steps=_HUGE_STEPS).answers[0]
         return self._score(few, [clean[index] for index in chosen])["map50"], self._score(few, attacked)["map50"]
 
     def _score(self, dataset: Dataset, answers: Sequence[Detections]) -> dict[str, Any]:
@@ -154,23 +190,17 @@ class Evaluation:
 
     def _summarise(self, subject: Subject, report: dict[str, Any]) -> dict[str, Any]:
         """The worst case counts only attacks made against this very model."""
-
-        def worst(entries: list[dict[str, Any]]) -> dict[str, Any] | None:
-            entry = min(entries, key=lambda entry: entry["map50"], default=None)
-            return entry and {key: entry[key] for key in ("attack", "budget", "map50", "map50_95", "recall")}
-
-        attacks = report["attacks"] if self.trials else [{"attack": "none", "budget": "0"} | report["clean"]]
-        bounded = [entry for entry in attacks if entry["attack"] in BOUNDED]
-        budgets = dict.fromkeys(entry["budget"] for entry in bounded)
+        attacks = report["attacks"] if self.attacks else [{"attack": "none", "budget": "0"} | report["clean"]]
         return {
             "model": subject.name,
             "int8": subject.info.int8,
             "imgsz": subject.imgsz,
             "iou": subject.iou,
             "clean": report.pop("clean"),
-            "worst_case": worst(attacks),
-            "worst_case_by_eps": {eps: worst([e for e in bounded if e["budget"] == eps]) for eps in budgets},
-            "worst_transfer": worst(report["transfer"]),
+            "worst_case": summary.worst(attacks),
+            "worst_case_by_eps": summary.worst_by_eps(attacks),
+            "worst_transfer": summary.worst(report["transfer"]),
+            "kept_by_strength": summary.kept_by_strength(report["corruptions"]),
             **report,
         }
 
@@ -184,6 +214,9 @@ class Evaluation:
             "oriented": dataset.oriented,
             "unscored_classes": self.unscored,
             "detections_per_class": metrics.detections_per_class(dataset),
-            "patch_fitted_on": self._practice.name if "patch" in self.settings.attack else None,
+            "patch_fitted_on": self._patch_folds[0].training.name if self._patch_folds else None,
         }
-        return {"dataset": about, "settings": self.settings.model_dump(mode="json")}
+        return {
+            "dataset": about,
+            "settings": self.settings.changed(attack=self.settings.attacks).model_dump(mode="json"),
+        }

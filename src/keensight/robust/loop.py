@@ -51,9 +51,16 @@ class Loop:
             log.info("Resuming at step %d.", self.steps)
 
     def run(
-        self, *, watch: Callable[[float, Line], None] = lambda *_: None, inspect: Callable[[], Line] = dict
+        self,
+        *,
+        watch: Callable[[float, Line], None] = lambda *_: None,
+        inspect: Callable[[], Line] = dict,
+        validate: Callable[[float], Line] = lambda _: {},
     ) -> list[Line]:
-        """Gives the log. `watch` hears of each step, and `inspect` adds costly figures now and then."""
+        """Gives the log. `watch` hears of each step, and `inspect` adds costly figures now and then.
+
+        `validate` is given the progress at each line of the log, and may add to it.
+        """
         began, saved_at, progress = time.monotonic() - self._seconds, time.monotonic(), self._progress()
         recent: dict[str, list[float]] = defaultdict(list)
         with tqdm(total=1, initial=progress, bar_format=_BAR, disable=not self._leads, mininterval=2) as bar:
@@ -68,7 +75,9 @@ class Loop:
                 if self.steps % _LOG_EVERY == 0 or progress == 1 or not self._lines:
                     means = {name: float(np.mean(values)) for name, values in recent.items()}
                     costly = inspect() if self.steps % _INSPECT_EVERY == 0 or progress == 1 else {}
-                    self._lines.append({"step": self.steps, "seconds": self._seconds} | means | costly)
+                    self._lines.append(
+                        {"step": self.steps, "seconds": self._seconds} | means | costly | validate(progress)
+                    )
                     bar.set_postfix(means, refresh=False)
                     recent.clear()
                 bar.update(progress - bar.n)

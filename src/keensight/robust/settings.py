@@ -1,16 +1,19 @@
 """The settings of `keensight eval` and `keensight train`."""
 
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, PositiveFloat
 
 from keensight.detect.settings import DEFAULT_MODEL, IOU_MEANING, MAX_INPUT_SIDE
+from keensight.errors import suggestion
+from keensight.robust.perturbations import attack_names, corruption_names
 from keensight.settings import Settings, as_paths, split_commas
 
-AttackName = Literal["noise", "fgsm", "pgd", "apgd", "square", "cw", "patch"]
-BOUNDED: tuple[AttackName, ...] = ("noise", "fgsm", "pgd", "apgd", "square")
-"""The attacks whose budget is ε, the most that any pixel may change."""
+Objective = Literal["scores", "loss", "class", "box"]
+MIDDLING = 2
+"""The strength at which corruptions are summed up."""
 
 
 def levels(eps: str) -> int:
@@ -36,15 +39,29 @@ def _as_tuple(value: Any) -> Any:
     return value if isinstance(value, (list, tuple)) else (value,)
 
 
-def _attack_names(value: Any) -> Any:
-    names = _as_tuple(value)
-    return {("all",): get_args(AttackName), ("none",): ()}.get(tuple(names), tuple(dict.fromkeys(names)))
+def _any_of(choices: Callable[[], Sequence[str]]) -> BeforeValidator:
+    """Some of the choices, or 'all', or 'none'."""
+
+    def chosen(value: Any) -> tuple[str, ...]:
+        names = [str(name).lower().replace("_", "-") for name in _as_tuple(value)]
+        if names == ["all"]:
+            return tuple(choices())
+        if names == ["none"]:
+            return ()
+        for name in names:
+            if name not in choices():
+                raise ValueError(f"there is no '{name}'. {suggestion(name, choices())}")
+        return tuple(dict.fromkeys(names))
+
+    return BeforeValidator(chosen)
 
 
 Budgets = Annotated[
     tuple[Annotated[str, BeforeValidator(_budget)], ...], BeforeValidator(_as_tuple), Field(min_length=1)
 ]
 Constants = Annotated[tuple[PositiveFloat, ...], BeforeValidator(_as_tuple), Field(min_length=1)]
+Corruptions = Annotated[tuple[str, ...], _any_of(corruption_names)]
+Strengths = Annotated[tuple[Annotated[int, Field(ge=1, le=3)], ...], BeforeValidator(_as_tuple), Field(min_length=1)]
 
 
 class ComputeSettings(Settings):
@@ -59,6 +76,7 @@ class CommonSettings(ComputeSettings):
     limit: int = Field(0, ge=0, description="Use only this many images, evenly spread. 0 is all.")
     eps: Budgets = Field(("4/255",), description="Budgets: the most that a pixel may change, as 4/255 or 0.1.")
     c: Constants = Field((0.1,), description="Carlini-Wagner constants: the weight of hiding objects against L2 size.")
+    patch_size: float = Field(0.3, gt=0, le=1, description="The patch's side, as a share of each object's.")
 
 
 class EvalSettings(CommonSettings):
@@ -66,25 +84,43 @@ class EvalSettings(CommonSettings):
         (DEFAULT_MODEL,), min_length=1, description="The models to score. The first is the headline."
     )
     split: str = Field("val", description="The data set's split.")
-    attack: Annotated[tuple[AttackName, ...], BeforeValidator(_attack_names)] = Field(
-        ("noise", "fgsm", "pgd", "apgd"), description=f"Any of {', '.join(get_args(AttackName))}; or all, or none."
+    attack: Annotated[tuple[str, ...], _any_of(attack_names)] = Field(
+        ("noise", "fgsm", "pgd", "apgd"),
+        description=f"Any of {', '.join(attack_names())}; or all, or none. With --corruption, the default is none.",
     )
+    objective: Annotated[tuple[Objective, ...], _any_of(lambda: get_args(Objective))] = Field(
+        get_args(Objective), min_length=1, description="What PGD aims at. It runs once for each, and the worst counts."
+    )
+    corruption: Corruptions = Field((), description=f"Any of {', '.join(corruption_names())}; or all.")
+    strength: Strengths = Field((1, 2, 3), description="Of each corruption: 1 is mild, 2 middling and 3 severe.")
     transfer: bool = Field(False, description="Also score every model on the first model's examples.")
     steps: int = Field(20, ge=1, le=10_000, description="Gradient steps of PGD, APGD and Carlini-Wagner.")
     queries: int = Field(300, ge=2, le=100_000, description="Queries for each image in the black-box Square attack.")
-    patch_size: float = Field(0.3, gt=0, le=1, description="The patch's side, as a share of each object's.")
     patch_steps: int = Field(500, ge=1, le=100_000, description="Batches on which the patch is optimised.")
     batch: int = Field(4, ge=1, le=1024, description="Images attacked at once.")
     conf: float = Field(0.25, gt=0, lt=1, description="Score at which precision, recall and confusions are counted.")
     iou: float | None = Field(None, ge=0, le=1, description=IOU_MEANING)
-    min_map50: float = Field(0, ge=0, le=1, description="Exit with status 3 if the worst-case mAP50 is lower.")
+    min_map50: float = Field(
+        0, ge=0, le=1, description="Exit with status 3 if any attack or corruption leaves less mAP50."
+    )
+
+    @property
+    def attacks(self) -> tuple[str, ...]:
+        """Who asks for corruptions gets the slow attacks only by asking for those too."""
+        return () if self.corruption and "attack" not in self.given() else self.attack
 
 
 class TrainSettings(CommonSettings):
     model: str = Field("yolo11n", min_length=1, description="The weights to start from: a name, a .pt or an .onnx.")
     scratch: bool = Field(False, description="Start from random weights; --model then names the architecture.")
+    fast: bool = Field(False, description="Train the fast network, cut from --model or else from the --teacher.")
+    int8: bool = Field(False, description="Also write the result in int8, calibrated on the training images.")
     activation: Literal["silu", "relu"] = Field("silu", description="With --scratch. ReLU runs faster on a CPU.")
     split: str = Field("train", description="The data set's split.")
+    val_split: str = Field("val", description="The split that is scored as the run goes. See also --holdout.")
+    holdout: float = Field(
+        0.05, ge=0, le=0.5, description="Without such a split, this share of the training images is set aside for it."
+    )
     epochs: int = Field(50, ge=1, description="Passes over the data.")
     minutes: float = Field(0, ge=0, description="Time budget. The schedule is shortened to end within it. 0 is none.")
     batch: int = Field(16, ge=1, le=4096, description="Images in a step, over all processes.")
@@ -100,6 +136,8 @@ class TrainSettings(CommonSettings):
         0.5, ge=0, le=1, description="With --focus: 0 picks all objects equally often, and 1 all classes."
     )
     turn: float = Field(0, ge=0, le=1, description="Share of views given random quarter turns, for nadir cameras.")
+    corruption: Corruptions = Field((), description="Corruptions to train on, named as for `eval`; or all.")
+    corruption_share: float = Field(0.5, gt=0, le=1, description="Share of training images that get one.")
     class_gain: float = Field(0.5, gt=0, le=100, description="Weight of the class loss, beside 7.5 for the boxes.")
     optimizer: Literal["adamw", "sgd", "muon"] = Field(
         "adamw", description="SGD has Nesterov momentum of 0.937. Muon learns fastest from random weights."
@@ -109,6 +147,9 @@ class TrainSettings(CommonSettings):
     freeze_norms: bool = Field(False, description="Keep the batch norms' statistics, as a small data set needs.")
     adversarial: Literal["none", "fgsm", "cw", "pgd", "fast"] = Field(
         "none", description="The attack to train on.", json_schema_extra={"bare_flag": "fast"}
+    )
+    objective: Annotated[tuple[Objective, ...], _any_of(lambda: get_args(Objective))] = Field(
+        ("scores",), min_length=1, description="What `fast` and `pgd` aim at. With several, each attack draws one."
     )
     adversarial_share: float = Field(1.0, gt=0, le=1, description="Share of each batch that is attacked.")
     steps: int = Field(5, ge=1, le=1000, description="Gradient steps of PGD and Carlini-Wagner.")
@@ -121,12 +162,15 @@ class TrainSettings(CommonSettings):
         0, ge=0, lt=1, description="Share of each batch that gets FGSM made against the teacher, and no other attack."
     )
     transfer_eps: Budgets = Field(("0.1",), description="Budgets of that FGSM.")
+    patch_share: float = Field(0, ge=0, lt=1, description="Share of each batch with an optimised patch on its objects.")
     camouflage: str = Field(
         "", description="Also train on a vehicle under optimised patterns: a bag, or the folder of `dta optimize`."
     )
     camouflage_share: float = Field(0.5, gt=0, lt=1, description="Share of each batch that shows that vehicle.")
     pattern_steps: int = Field(2, ge=1, le=1000, description="Steps on the pattern for each step on the weights.")
-    pattern_life: int = Field(200, ge=1, description="Steps on the weights after which a fresh pattern is begun.")
+    pattern_life: int = Field(
+        200, ge=1, description="Steps on the weights after which a fresh pattern or patch is begun."
+    )
     fixed_examples: bool = Field(
         False,
         description="Attack each image once, against the starting weights. For comparison only: it hardens little.",

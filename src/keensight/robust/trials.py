@@ -1,81 +1,76 @@
-"""One attack at one budget, ready to run on a model."""
+"""One attack or corruption at one budget, and how it is run on a batch."""
 
 import zlib
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from torch import Generator, Tensor
-from tqdm import tqdm
 
 from keensight.io.datasets.dataset import Dataset
-from keensight.robust.attacks import bounded
-from keensight.robust.attacks.carlini_wagner import carlini_wagner
-from keensight.robust.attacks.patch import apply_patch, fit_patch
-from keensight.robust.attacks.victim import Goal
-from keensight.robust.batch import Batch, letterboxed
-from keensight.robust.compute import seeded
-from keensight.robust.settings import BOUNDED, EvalSettings, levels
+from keensight.robust.attacks.builders import AttackBuilder, AttackSetup, Perturb
+from keensight.robust.batch import Batch, as_pixels
+from keensight.robust.compute import numpy_generator
+from keensight.robust.perturbations import PERTURBATIONS
+from keensight.robust.settings import EvalSettings, Objective, levels
 from keensight.robust.subject import Subject
-
-Attack = Callable[[Batch, Generator], Tensor]
 
 
 @dataclass(frozen=True)
 class Trial:
-    attack: str
+    name: str
     budget: str
-    """ε as the user wrote it, Carlini-Wagner's c, or the patch's size."""
+    """ε as the user wrote it, Carlini-Wagner's c, the patch's size or the corruption's strength."""
 
     @property
     def label(self) -> str:
-        return (
-            f"{self.attack} {'ε' if self.attack in BOUNDED else 'c' if self.attack == 'cw' else 'size'}={self.budget}"
-        )
+        return "clean" if self == CLEAN else f"{self.name} {PERTURBATIONS[self.name].budget}={self.budget}"
 
     @property
     def key(self) -> int:
         """Seeds its random choices, so that they do not depend on which other trials run."""
         return zlib.crc32(self.label.encode())
 
+    @property
+    def needs_gradients(self) -> bool:
+        perturbation = PERTURBATIONS[self.name]
+        return not (perturbation.is_control or perturbation.is_corruption)
+
 
 CLEAN = Trial("none", "0")
 
 
-def plan(settings: EvalSettings) -> list[Trial]:
-    others = {"cw": [f"{c:g}" for c in sorted(settings.c)], "patch": [f"{settings.patch_size:g}"]}
-    budgets = sorted(settings.eps, key=levels)
-    return list(dict.fromkeys(Trial(name, budget) for name in settings.attack for budget in others.get(name, budgets)))
+def plan(names: tuple[str, ...], settings: EvalSettings) -> list[Trial]:
+    """Each of `names` at each of its budgets. A patch always has its control beside it."""
+    budgets = {
+        "ε": sorted(settings.eps, key=levels),
+        "c": [f"{c:g}" for c in sorted(settings.c)],
+        "size": [f"{settings.patch_size:g}"],
+        "strength": [str(strength) for strength in sorted(settings.strength)],
+    }
+    if "patch" in names:
+        names = (*names, "random-patch")
+    return list(dict.fromkeys(Trial(name, budget) for name in names for budget in budgets[PERTURBATIONS[name].budget]))
 
 
-def arm(trial: Trial, subject: Subject, settings: EvalSettings, practice: Dataset) -> Attack:
-    """`practice` holds the images on which a universal patch is optimised."""
+def build(
+    trial: Trial, subject: Subject, settings: EvalSettings, training_data: Dataset, objective: Objective = "scores"
+) -> Perturb:
     if trial == CLEAN:
         return lambda batch, _: batch.pixels
-    if trial.attack == "cw":
-        return lambda batch, _: carlini_wagner(Goal(subject.victim, batch), float(trial.budget), settings.steps)
-    if trial.attack == "patch":
-        batches = tqdm(_endless(practice, subject, settings), "patch", settings.patch_steps, unit="step", leave=False)
-        share, generator = settings.patch_size, seeded(subject.device, settings.seed, trial.key)
-        patch = fit_patch(subject.victim, iter(batches), share, settings.patch_steps, generator)
-        return lambda batch, random: apply_patch(batch, patch, share, random)
-    eps, steps = levels(trial.budget), settings.steps
-    attacks: dict[str, Attack] = {
-        "noise": lambda batch, random: bounded.noise(batch, eps, random),
-        "fgsm": lambda batch, _: bounded.fgsm(Goal(subject.victim, batch), eps),
-        "pgd": lambda batch, random: bounded.pgd(Goal(subject.victim, batch), eps, steps, random),
-        "apgd": lambda batch, random: bounded.apgd(Goal(subject.victim, batch), eps, steps, random),
-        "square": lambda batch, random: bounded.square(
-            Goal(subject.exact_victim, batch), eps, settings.queries, random
-        ),
-    }
-    return attacks[trial.attack]
+    perturbation = PERTURBATIONS[trial.name]
+    if perturbation.is_corruption:
+        return lambda batch, generator: corrupt_batch(batch, trial.name, int(trial.budget), generator)
+    builder: AttackBuilder = perturbation.load()
+    return builder(AttackSetup(subject, settings, trial.budget, objective, training_data))
 
 
-def _endless(dataset: Dataset, subject: Subject, settings: EvalSettings) -> Iterator[Batch]:
-    samples = [sample for sample in dataset.samples if sample.objects]
-    random = np.random.default_rng(settings.seed)
-    while True:
-        chosen = [samples[index] for index in random.permutation(len(samples))[: 8 * settings.batch]]
-        for group in letterboxed(chosen, subject.fit, settings.batch, subject.device):
-            yield group.batch
+def corrupt_batch(batch: Batch, name: str, strength: int, generator: Generator) -> Tensor:
+    corruption = PERTURBATIONS[name].load()
+    random = numpy_generator(generator)
+    images = batch.pixels.byte().permute(0, 2, 3, 1).cpu().numpy()
+    for image, picture in zip(images, batch.picture[:, 0].byte().cpu().numpy(), strict=True):
+        left, top, width, height = cv2.boundingRect(picture)
+        window = image[top : top + height, left : left + width]
+        window[:] = corruption(np.ascontiguousarray(window), strength, random)
+    return as_pixels(images, batch.pixels.device)

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Generator, Tensor
 
-from keensight.robust.attacks.victim import Goal
+from keensight.robust.attacks.objectives import Gradient
+from keensight.robust.attacks.victim import Goal, with_gradient
 from keensight.robust.batch import Batch
 
 
@@ -51,23 +52,23 @@ def noise(batch: Batch, eps: int, generator: Generator) -> Tensor:
 def fgsm(goal: Goal, eps: int) -> Tensor:
     """Goodfellow et al. 2015: one step along the gradient's sign."""
     pixels = goal.batch.pixels
-    return Ball(goal.batch, eps).project(pixels + eps * goal.gradient(pixels)[1].sign_())
+    return Ball(goal.batch, eps).project(pixels + eps * goal.gradient(pixels).sign_())
 
 
-def fast(goal: Goal, eps: int, generator: Generator) -> Tensor:
+def fast(batch: Batch, gradient: Gradient, eps: int, generator: Generator) -> Tensor:
     """Wong et al. 2020: one step of 1.25 ε from a random start, for training."""
-    ball = Ball(goal.batch, eps)
+    ball = Ball(batch, eps)
     start = ball.uniform(generator)
-    return ball.project(start + 1.25 * eps * goal.gradient(start)[1].sign_()).round_()
+    return ball.project(start + 1.25 * eps * gradient(start).sign_()).round_()
 
 
-def pgd(goal: Goal, eps: int, steps: int, generator: Generator) -> Tensor:
+def pgd(batch: Batch, gradient: Gradient, eps: int, steps: int, generator: Generator) -> Tensor:
     """Madry et al. 2018: signed steps from a random start."""
-    ball = Ball(goal.batch, eps)
+    ball = Ball(batch, eps)
     pixels = ball.uniform(generator)
     size = eps * max(0.25, 2.5 / steps)
     for _ in range(steps):
-        pixels = ball.project(pixels.add_(goal.gradient(pixels)[1].sign_(), alpha=size))
+        pixels = ball.project(pixels.add_(gradient(pixels).sign_(), alpha=size))
     return pixels.round_()
 
 
@@ -75,7 +76,7 @@ def apgd(goal: Goal, eps: int, steps: int, generator: Generator) -> Tensor:
     """Croce and Hein 2020: momentum, and for each image a step size that halves when progress stalls."""
     ball = Ball(goal.batch, eps)
     pixels = previous = ball.uniform(generator)
-    damage, gradient = goal.gradient(pixels)
+    damage, gradient = with_gradient(goal.damage, pixels)
     best, best_gradient = Best(pixels), gradient
     best.offer(pixels, damage)
     size = torch.full_like(damage, 2.0 * eps)
@@ -90,7 +91,7 @@ def apgd(goal: Goal, eps: int, steps: int, generator: Generator) -> Tensor:
             with torch.no_grad():
                 best.offer(pixels, goal.damage(pixels))
             break
-        damage, gradient = goal.gradient(pixels)
+        damage, gradient = with_gradient(goal.damage, pixels)
         best_gradient = torch.where(_each(best.offer(pixels, damage)), gradient, best_gradient)
         rises, waited = rises + (damage > before), waited + 1
         if waited == period:

@@ -1,45 +1,109 @@
-"""A universal patch: one picture, stuck on every object."""
+"""A printed patch: one picture, stuck on every object, and seen through a camera."""
 
-from collections.abc import Iterator
+import math
 
+import cv2
 import numpy as np
 import torch
 from torch import Generator, Tensor
+from torch.nn import functional
+from torchvision.transforms.functional import gaussian_blur
 
 from keensight.detect.overlap import areas
+from keensight.detections import Array, Detections
 from keensight.robust.attacks.victim import Goal, Victim
-from keensight.robust.batch import Batch
+from keensight.robust.batch import Batch, as_pixels
+from keensight.robust.compute import numpy_generator
 
-_SIDE = 32
-_JITTER = 0.1  # of the object's side, so that the patch cannot rely on an exact place
-
-
-def apply_patch(batch: Batch, patch: Tensor, share: float, generator: Generator) -> Tensor:
-    """`patch` is (row, column, RGB) in pixel levels. Its side is `share` of the square root of each object's area."""
-    count, _, height, width = batch.pixels.shape
-    sources = np.full((count, height, width), -1)
-    for row, objects in enumerate(batch.objects):
-        shifts = torch.rand(len(objects), 2, generator=generator, device=generator.device).cpu().numpy() * 2 - 1
-        for centre, extent, shift in zip(objects.centres, np.sqrt(areas(objects)), shifts, strict=True):
-            side = max(1, round(share * extent))
-            left, top = (centre + _JITTER * extent * shift - side / 2).round().astype(int)
-            ys, xs = np.arange(max(top, 0), min(top + side, height)), np.arange(max(left, 0), min(left + side, width))
-            sources[row, ys[:, None], xs] = ((ys - top) * _SIDE // side)[:, None] * _SIDE + (xs - left) * _SIDE // side
-    index = torch.from_numpy(sources).to(patch.device)
-    covered = (index >= 0) & (batch.picture[:, 0] > 0)
-    pixels = batch.pixels.permute(0, 2, 3, 1).clone()
-    pixels[covered] = patch.flatten(0, 1).index_select(0, index[covered])
-    return pixels.permute(0, 3, 1, 2)
+_TEXELS = 32
+_PEAK_RATE = 24.0  # pixel levels a step
+_SHIFT = 0.1  # of the object's side
+_SCALES = (0.85, 1.15)
+_BRIGHTNESS = (0.6, 1.1)
+_BLUR_PIXELS = (0.3, 0.9)
+_JPEG_QUALITIES = (70, 96)
+_BLUR_TEXELS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)  # each is twice the one before
 
 
-def fit_patch(victim: Victim, batches: Iterator[Batch], share: float, steps: int, generator: Generator) -> Tensor:
-    patch = (255 * torch.rand(_SIDE, _SIDE, 3, generator=generator, device=victim.device)).requires_grad_()
-    optimizer = torch.optim.Adam([patch], lr=16, maximize=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
-    for _, batch in zip(range(steps), batches, strict=False):
-        optimizer.zero_grad()
-        Goal(victim, batch).damage(apply_patch(batch, patch, share, generator)).sum().backward()
-        optimizer.step()
-        schedule.step()
-        patch.data.clamp_(0, 255)
-    return patch.detach().round()
+class PatchOptimiser:
+    """Expectation over transformation (Athalye et al. 2018): each step sees the patch as another camera would."""
+
+    def __init__(self, size: float, generator: Generator) -> None:
+        self._size = size
+        self.picture = random_picture(generator).requires_grad_()
+        self.adam = torch.optim.Adam([self.picture], _PEAK_RATE, maximize=True)
+
+    def step(self, victim: Victim, batch: Batch, progress: float, generator: Generator) -> Tensor:
+        """Gives the pixels that it tried."""
+        self.adam.param_groups[0]["lr"] = _PEAK_RATE * (1 + math.cos(math.pi * progress)) / 2
+        self.adam.zero_grad()
+        pixels = apply_patch(batch, self.picture, self._size, generator)
+        Goal(victim, batch).damage(pixels).sum().backward()
+        self.adam.step()
+        self.picture.data.clamp_(0, 255)
+        return pixels.detach()
+
+
+def random_picture(generator: Generator) -> Tensor:
+    """RGB as (channel, row, column), in blocks. Finer noise would blur to plain grey, which is too easy a control."""
+    blocks = 255 * torch.rand(1, 3, 4, 4, generator=generator, device=generator.device)
+    return functional.interpolate(blocks, _TEXELS)[0]
+
+
+def apply_patch(batch: Batch, picture: Tensor, size: float, generator: Generator) -> Tensor:
+    """The patch's side is about `size` times the root of each object's area. Turn, light and blur differ for each."""
+    random = numpy_generator(generator)
+    blurred = torch.stack([gaussian_blur(picture, [_TEXELS - 1] * 2, [sigma] * 2) for sigma in _BLUR_TEXELS], dim=1)
+    images = [
+        _stick_on(image, objects, blurred, size, random)
+        for image, objects in zip(batch.pixels, batch.objects, strict=True)
+    ]
+    pixels = _through_jpeg(torch.stack(images), random)
+    return torch.where(batch.picture > 0, pixels, batch.pixels).contiguous(memory_format=torch.channels_last)
+
+
+def _stick_on(image: Tensor, objects: Detections, blurred: Tensor, size: float, random: np.random.Generator) -> Tensor:
+    """`blurred` is the patch as (channel, amount of blur, row, column)."""
+    height, width = image.shape[1:]
+    places = np.zeros((height * width, 5), np.float32)
+    for centre, extent in zip(objects.centres, np.sqrt(areas(objects)), strict=True):
+        shifted = centre + _SHIFT * extent * random.uniform(-1, 1, 2)
+        covered, values = _footprint(shifted, size * extent * random.uniform(*_SCALES), (height, width), random)
+        places[covered] = values
+    covered = np.flatnonzero(places[:, 3])
+    grid, opacity, brightness = torch.tensor(places[covered], device=image.device).split([3, 1, 1], dim=1)
+    colours = functional.grid_sample(blurred[None], grid[None, None, None], padding_mode="border", align_corners=True)
+    lit = (colours.reshape(3, -1) * brightness.T).clamp(max=255)
+    flat = image.flatten(1)
+    index = torch.tensor(covered, device=image.device)
+    return flat.index_copy(1, index, flat[:, index].lerp(lit, opacity.T)).unflatten(1, (height, width))
+
+
+def _footprint(centre: Array, side: float, shape: tuple[int, int], random: np.random.Generator) -> tuple[Array, Array]:
+    """The pixels under one patch. For each: its x, y and blur in the patch (from -1 to 1), opacity and brightness."""
+    angle = random.uniform(0, 2 * math.pi)
+    blur = random.uniform(*_BLUR_PIXELS)
+    reach = side / math.sqrt(2) + 2 * blur
+    left, top = np.floor(centre - reach).astype(int).clip(0, shape[::-1])
+    right, bottom = np.ceil(centre + reach).astype(int).clip(0, shape[::-1])
+    rows, columns = np.mgrid[top:bottom, left:right].reshape(2, -1)
+    turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
+    offsets = (np.column_stack([columns, rows]) + 0.5 - centre) @ turn
+    opacity = (0.5 + (side / 2 - np.abs(offsets)) / (2.5 * blur)).clip(0, 1).prod(axis=1)
+    doublings = math.log2(blur * _TEXELS / side / _BLUR_TEXELS[0])
+    values = np.empty((len(rows), 5), np.float32)
+    values[:, :2] = 2 * offsets / side
+    values[:, 2] = 2 * doublings / (len(_BLUR_TEXELS) - 1) - 1
+    values[:, 3] = opacity
+    values[:, 4] = random.uniform(*_BRIGHTNESS)
+    return (rows * shape[1] + columns)[opacity > 0], values[opacity > 0]
+
+
+def _through_jpeg(pixels: Tensor, random: np.random.Generator) -> Tensor:
+    """Really compressed. The gradient passes as if it were not (Athalye, Carlini and Wagner 2018)."""
+    images = pixels.detach().round().byte().permute(0, 2, 3, 1).flip(3).cpu().numpy()
+    decoded = []
+    for bgr in images:
+        _, data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(*_JPEG_QUALITIES))])
+        decoded.append(np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)))
+    return as_pixels(np.stack(decoded), pixels.device) + (pixels - pixels.detach())

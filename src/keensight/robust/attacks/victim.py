@@ -1,7 +1,8 @@
 """The model under attack, and what an attack tries to do to it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from torch.nn import functional
 from keensight.detect.checkpoints import Yolo, frozen
 from keensight.io.datasets.dataset import ANY_CLASS
 from keensight.robust.batch import Batch, cell_centres, cells_within
+from keensight.robust.compute import fast_dtype
 
 GONE = -7.0  # the logit of 0.001, the lowest score that counts toward mAP
 _FALSE_ALARMS = 300
@@ -20,14 +22,16 @@ class Victim:
     """A frozen copy of a model's class scores. `classes` gives the data's name for each model class that counts."""
 
     def __init__(self, model: Yolo, classes: Mapping[str, str], device: torch.device, dtype: torch.dtype) -> None:
-        model = frozen(model)
-        head = model.model[-1]
+        model = self.model = frozen(model)
+        head = self._head = model.model[-1]
+        self._half = head.one2one if model.end2end else head.one2many
         self._layers, self._kept = model.model[:-1], model.save
-        self._branches, self._inputs = head.one2one_cv3 if model.end2end else head.cv3, head.f
-        self._box_branches, self._bins = head.one2one_cv2 if model.end2end else head.cv2, head.reg_max
+        self._branches, self._inputs = self._half["cls_head"], head.f
+        self._box_branches, self._bins = self._half["box_head"], head.reg_max
         self.device, self._dtype, self.strides = device, dtype, [int(stride) for stride in model.stride]
         rows = [number for number, name in model.names.items() if name in classes]
         self.labels = [classes[model.names[row]] for row in rows]
+        head.nc = len(rows)
         for branch in self._branches:
             last = branch[-1]
             last.weight.data, last.bias.data = last.weight[rows], last.bias[rows]
@@ -49,6 +53,16 @@ class Victim:
                 outputs[layer.i] = value
         return [outputs[source] for source in self._inputs]
 
+    def head_outputs(self, pixels: Tensor) -> dict[str, Any]:
+        """As Ultralytics' loss takes them."""
+        return self._head.forward_head(self.features(pixels), **self._half)
+
+    def head_maps(self, pixels: Tensor) -> list[Tensor]:
+        """The class logits of each level, then each level's boxes, then any angles."""
+        features = self.features(pixels)
+        kinds = [self._half[name] for name in ("cls_head", "box_head", "angle_head") if name in self._half]
+        return [branch(level) for branches in kinds for branch, level in zip(branches, features, strict=True)]
+
     def logits(self, features: list[Tensor]) -> Tensor:
         return _by_cell(self._branches, features)
 
@@ -60,6 +74,19 @@ class Victim:
             reach = reach.unflatten(2, (4, self._bins)).softmax(dim=3) @ torch.arange(self._bins).to(reach)
         reach = reach * cells[:, 2:]
         return torch.cat([cells[:, :2] - reach[..., :2], cells[:, :2] + reach[..., 2:]], dim=2)
+
+
+def whole_victim(model: Yolo, device: torch.device) -> Victim:
+    """With all of the model's classes."""
+    return Victim(model, {name: name for name in model.names.values()}, device, fast_dtype(device))
+
+
+def with_gradient(damage: Callable[[Tensor], Tensor], pixels: Tensor) -> tuple[Tensor, Tensor]:
+    """The damage, and its gradient with respect to the pixels."""
+    with torch.enable_grad():
+        pixels = pixels.detach().requires_grad_()
+        value = damage(pixels)
+        return value.detach(), torch.autograd.grad(value.sum(), pixels)[0]
 
 
 def _by_cell(branches: nn.ModuleList, features: list[Tensor]) -> Tensor:
@@ -118,9 +145,5 @@ class Goal:
         alarms = wrong.topk(self._alarms, dim=1).values
         return functional.logsigmoid(alarms.clamp(min=-30)).mean(dim=1) - seen
 
-    def gradient(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """The damage, and its gradient with respect to the pixels."""
-        with torch.enable_grad():
-            pixels = pixels.detach().requires_grad_()
-            damage = self.damage(pixels)
-            return damage.detach(), torch.autograd.grad(damage.sum(), pixels)[0]
+    def gradient(self, pixels: Tensor) -> Tensor:
+        return with_gradient(self.damage, pixels)[1]

@@ -18,9 +18,10 @@ from keensight.io.files import write_atomically
 from keensight.io.pixels import to_png
 from keensight.robust.attacks import bounded
 from keensight.robust.attacks.carlini_wagner import carlini_wagner
-from keensight.robust.attacks.victim import Goal, Victim
+from keensight.robust.attacks.objectives import gradient_of
+from keensight.robust.attacks.victim import Goal, Victim, whole_victim
 from keensight.robust.batch import Batch, letterboxed
-from keensight.robust.compute import fast_dtype, seeded
+from keensight.robust.compute import seeded
 from keensight.robust.settings import TrainSettings, levels
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ class PixelAdversary:
         self._stranger: Victim | None = None
 
     def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> tuple[Batch, Tensor]:
-        settings, victim = self._settings, _victim(model, batch.pixels.device)
+        settings, victim = self._settings, whole_victim(model, batch.pixels.device)
         strength = min(1, progress / settings.ramp) if settings.ramp else 1
         foreign = min(round(len(batch) * settings.transfer_share), len(batch) - 1)
         count = min(max(1, round(len(batch) * settings.adversarial_share)), len(batch) - foreign)
@@ -63,7 +64,7 @@ class PixelAdversary:
         for rows in (slice(start, min(start + chunk, count)) for start in range(0, count, chunk)):
             pixels[rows] = self.attack(Goal(victim, batch[rows], _ALARM_SHARE), strength, generator)
         if foreign:  # Tramèr et al. 2018: another model's examples teach what one's own, at a small budget, do not
-            self._stranger = self._stranger or _victim(self._teacher, batch.pixels.device)
+            self._stranger = self._stranger or whole_victim(self._teacher, batch.pixels.device)
             eps = _draw_budget(settings.transfer_eps, strength, generator)
             pixels[-foreign:] = bounded.fgsm(Goal(self._stranger, batch[-foreign:]), eps)
         return batch, pixels
@@ -79,18 +80,22 @@ class PixelAdversary:
         if settings.adversarial == "cw":
             return carlini_wagner(goal, _draw(settings.c, generator), settings.steps)
         eps = _draw_budget(settings.eps, strength, generator)
+        if settings.adversarial == "fgsm":
+            return bounded.fgsm(goal, eps)
+        objective = _draw(settings.objective, generator)
+        gradient = goal.gradient if objective == "scores" else gradient_of(objective, goal.victim, goal.batch)
         if settings.adversarial == "pgd":
-            return bounded.pgd(goal, eps, settings.steps, generator)
-        return bounded.fgsm(goal, eps) if settings.adversarial == "fgsm" else bounded.fast(goal, eps, generator)
+            return bounded.pgd(goal.batch, gradient, eps, settings.steps, generator)
+        return bounded.fast(goal.batch, gradient, eps, generator)
 
     def inspect(self, model: Yolo, batch: Batch, generator: Generator) -> dict[str, float]:
         """The share of objects still found. One-step training can collapse: it then resists one step and no more."""
-        goal = Goal(_victim(model, batch.pixels.device), batch[:_PROBE_IMAGES])
+        goal = Goal(whole_victim(model, batch.pixels.device), batch[:_PROBE_IMAGES])
         eps = min(map(levels, self._settings.eps))
         views = {
             "found_clean": goal.batch.pixels,
             "found_fgsm": bounded.fgsm(goal, eps),
-            "found_pgd": bounded.pgd(goal, eps, _PROBE_STEPS, generator),
+            "found_pgd": bounded.pgd(goal.batch, goal.gradient, eps, _PROBE_STEPS, generator),
         }
         found = {
             name: float((goal.object_logits(goal.victim(pixels), smooth=False) > _FOUND).float().mean().nan_to_num())
@@ -107,7 +112,7 @@ def fixed_examples(
     """`samples` with a share of them replaced by attacked copies, made once against `model` and kept losslessly."""
     share = settings.adversarial_share
     chosen = [index for index in range(len(samples)) if int((index + 1) * share) > int(index * share)]
-    result, victim, adversary = list(samples), _victim(model, device), PixelAdversary(settings)
+    result, victim, adversary = list(samples), whole_victim(model, device), PixelAdversary(settings)
     fit = partial(Letterbox.rectangular, long_side=model.imgsz, stride=max(victim.strides))
     groups = letterboxed([samples[index] for index in chosen], fit, _CPU_CHUNK, device)
     for group in tqdm(groups, "fixed examples", -(-len(chosen) // _CPU_CHUNK), unit="batch", mininterval=1):
@@ -135,7 +140,3 @@ def _draw(choices: Sequence[T], generator: Generator) -> T:
 
 def _draw_budget(budgets: Sequence[str], strength: float, generator: Generator) -> int:
     return max(1, round(strength * levels(_draw(budgets, generator))))
-
-
-def _victim(model: Yolo, device: torch.device) -> Victim:
-    return Victim(model, {name: name for name in model.names.values()}, device, fast_dtype(device))

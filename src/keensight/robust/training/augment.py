@@ -14,9 +14,10 @@ from keensight.detect.letterbox import PADDING, Letterbox
 from keensight.detections import Array, Detections
 from keensight.frame import Image
 from keensight.io.datasets.dataset import Sample
-from keensight.robust.batch import Batch
+from keensight.robust.batch import Batch, as_pixels
 from keensight.robust.data import visible
 from keensight.robust.settings import TrainSettings
+from keensight.robust.training.corrupt import corrupt
 
 _CACHE_BYTES = 6 << 30
 _CLOSEST = 3
@@ -47,13 +48,21 @@ class Augmenter:
         side, rows = (2 * self.side, rows[::4]) if wide else (self.side, rows)
         rgb = np.full((len(rows), side, side, 3), PADDING, np.uint8)
         picture = np.zeros(rgb.shape[:3], bool)
+        corrupted = {}
         labels = []
         for slot, row in enumerate(rows):
             random = np.random.default_rng([self._settings.seed, epoch, position, row + 1])
             first = order[(position * self._settings.batch + row) % len(order)]
             labels.append(self._compose(rgb[slot], picture[slot], int(first), random))
+            if self._settings.corruption and random.random() < self._settings.corruption_share:
+                corrupted[slot] = corrupt(rgb[slot], self._settings.corruption, random)
         objects, ignored = zip(*labels, strict=True)
-        return Batch.of(rgb, picture, objects, ignored, device)
+        batch = Batch.of(rgb, picture, objects, ignored, device)
+        if not corrupted:
+            return batch
+        for slot, image in corrupted.items():
+            np.copyto(rgb[slot], image, where=picture[slot, ..., None])
+        return replace(batch, pixels=as_pixels(rgb, device), uncorrupted=batch.pixels)
 
     def _compose(
         self, rgb: Image, picture: Image, first: int, random: np.random.Generator

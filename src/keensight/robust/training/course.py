@@ -12,6 +12,7 @@ from keensight.robust.settings import TrainSettings
 from keensight.robust.training.adversaries import Adversary
 from keensight.robust.training.augment import Augmenter
 from keensight.robust.training.learner import Learner
+from keensight.robust.training.validation import Validation
 
 
 class Course:
@@ -22,6 +23,7 @@ class Course:
         learner: Learner,
         batches: Augmenter,
         adversary: Adversary | None,
+        validation: Validation | None,
         loader: Executor,
         settings: TrainSettings,
         device: torch.device,
@@ -29,6 +31,7 @@ class Course:
         world: int,
     ) -> None:
         self._learner, self._adversary = learner, adversary
+        self._validation = validation
         self._load = lambda step: loader.submit(batches.batch, step, range(rank, settings.batch, world), device)
         self._seeded = lambda step: seeded(device, settings.seed, step, rank)
         self._coming: Future[Batch] | None = None
@@ -45,10 +48,18 @@ class Course:
         """The adversary's figures on the latest batch."""
         return self._adversary.inspect(self._learner.model, self._batch, self._generator) if self._adversary else {}
 
+    def validate(self, progress: float) -> Line:
+        if self._validation and self._validation.is_due(self._learner.steps, progress):
+            return self._validation.check(self._learner.average, self._learner.steps, progress)
+        return {}
+
     def state(self) -> dict[str, Any]:
-        return self._learner.state() | (self._adversary.state() if self._adversary else {})
+        state = self._learner.state()
+        for part in filter(None, (self._adversary, self._validation)):
+            state |= part.state()
+        return state
 
     def restore(self, state: dict[str, Any]) -> None:
         self._learner.restore(state)
-        if self._adversary:
-            self._adversary.restore(state)
+        for part in filter(None, (self._adversary, self._validation)):
+            part.restore(state)

@@ -26,7 +26,8 @@ class RunFolder(JobFolder):
         data = f"{len(dataset.samples)} images ({zlib.crc32(listing.encode(errors='replace')):08x}) of {dataset.names}"
         self.claim({"data": data} | self._settings.model_dump(mode="json"))
 
-    def finish(self, model: Yolo) -> None:
+    def finish(self, model: Yolo, verdict: str) -> None:
+        self.verdict = verdict
         with atomic(self.pt) as scratch:
             checkpoints.save(model.to("cpu", memory_format=torch.contiguous_format), scratch)
         write_atomically(self.onnx, models.onnx_bytes(self.pt))

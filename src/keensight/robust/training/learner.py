@@ -11,8 +11,8 @@ from keensight.detect.checkpoints import Yolo
 from keensight.errors import ModelError
 from keensight.robust.batch import Batch
 from keensight.robust.compute import fast_dtype
+from keensight.robust.loss import Loss
 from keensight.robust.settings import TrainSettings
-from keensight.robust.training.loss import Loss
 from keensight.robust.training.optimizers import Optimizer, scheduled
 from keensight.robust.training.teacher import Teacher
 
@@ -32,7 +32,7 @@ class Learner:
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
         self.steps = 0
         self._settings, self._device, self._teacher = settings, device, teacher
-        self._loss = Loss(model, settings)
+        self._loss = Loss.for_training(model, settings.epochs, settings.class_gain)
         self._optimizer = Optimizer(model, settings.optimizer, settings.lr, settings.weight_decay)
         self._network = nn.parallel.DistributedDataParallel(model) if distributed.is_initialized() else model
         self._averages, self._values = [
@@ -46,9 +46,10 @@ class Learner:
         dtype = fast_dtype(self._device)
         with torch.autocast(self._device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             outputs = self._network((batch.pixels if attacked is None else attacked) / 255)
-        total, parts = self._loss(outputs, batch)
+        terms, parts = self._loss(outputs, batch)
+        total = terms.sum()
         if self._teacher and (taught := len(batch) - batch.rendered):
-            distance = self._teacher.loss({n: outputs[n][:taught] for n in ("scores", "boxes")}, batch.pixels[:taught])
+            distance = self._teacher.loss({n: outputs[n][:taught] for n in ("scores", "boxes")}, batch.clean[:taught])
             total = total + self._settings.teacher_gain * taught * distance
             parts = parts | {"teacher_loss": distance.detach()}
         # Processes average their gradients, and the loss is a sum over images.

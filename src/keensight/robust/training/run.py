@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -13,19 +14,23 @@ from torch import distributed
 from keensight.detect import checkpoints
 from keensight.detect.checkpoints import Yolo
 from keensight.errors import SettingsError
-from keensight.io.datasets.layouts import open_dataset
-from keensight.robust.classes import ClassMap
+from keensight.io.datasets.dataset import Dataset
+from keensight.io.datasets.layouts import open_dataset, other_split
+from keensight.robust.classes import ClassMap, keep_classes
 from keensight.robust.compute import choose_device
 from keensight.robust.data import prepare
 from keensight.robust.loop import Budget, Loop
 from keensight.robust.settings import TrainSettings
+from keensight.robust.splits import split_off, unseen
 from keensight.robust.training import start
 from keensight.robust.training.adversaries import Adversary, PixelAdversary, fixed_examples
 from keensight.robust.training.augment import Augmenter
 from keensight.robust.training.course import Course
 from keensight.robust.training.folder import RunFolder
 from keensight.robust.training.learner import Learner
+from keensight.robust.training.patches import PatchAdversary
 from keensight.robust.training.teacher import Teacher
+from keensight.robust.training.validation import Validation, describe
 
 log = logging.getLogger(__name__)
 
@@ -56,10 +61,15 @@ def train(
             raise SettingsError(f"{settings.model} predicts oriented boxes, and {path} has none. Use an upright model.")
         dataset = prepare(original, class_map, settings, oriented=oriented)
         model = start.fit_classes(model, settings, class_map, dataset.names)
-        samples, teacher = dataset.samples, Teacher(model, settings, device) if settings.teacher else None
+        training, held_out = _with_held_out(path, dataset, class_map, settings)
+        samples = training.samples
+        validation = Validation(held_out, settings, device) if held_out else None
+        teacher = Teacher(model, settings, device) if settings.teacher else None
         adversary: Adversary | None = None
         if settings.adversarial != "none" and not settings.fixed_examples:
             adversary = PixelAdversary(settings, teacher.model if teacher else None)
+        if settings.patch_share:
+            adversary = PatchAdversary(settings, device, adversary)
         adversary = enlist(settings, model, device, adversary) if enlist else adversary
         with _first_process_first(rank):
             if rank == 0:
@@ -75,12 +85,41 @@ def train(
         )
         budget = Budget(settings.epochs * batches.steps_per_epoch, settings.minutes, settings.checkpoint_seconds)
         with ThreadPoolExecutor(1) as loader:
-            course = Course(learner, batches, adversary, loader, settings, device, rank, world)
-            Loop(course, folder, budget).run(inspect=course.inspect)
+            course = Course(learner, batches, adversary, validation, loader, settings, device, rank, world)
+            Loop(course, folder, budget).run(inspect=course.inspect, validate=course.validate)
     if rank:
         return None
-    folder.finish(learner.average)
+    if validation and validation.best:
+        learner.average.load_state_dict(validation.best["weights"])
+    folder.finish(learner.average, _verdict(validation, learner.steps))
     return folder
+
+
+def _with_held_out(
+    path: Path, dataset: Dataset, class_map: ClassMap, settings: TrainSettings
+) -> tuple[Dataset, Dataset | None]:
+    """The images to train on, and those to score, if any can be spared."""
+    other = other_split(path, settings.val_split) if settings.val_split not in ("", settings.split) else None
+    if other:
+        held_out = prepare(other, class_map, settings, oriented=dataset.oriented)
+        held_out = keep_classes(held_out, class_map.shared(held_out.names, dataset.names))
+        if usable := unseen(held_out, dataset):
+            return dataset, replace(usable, names=dataset.names)
+        log.warning("The '%s' split has no labelled image that is not trained on too.", settings.val_split)
+    training, held_out = split_off(dataset, settings.holdout)
+    if not all(any(sample.objects for sample in part.samples) for part in (training, held_out)):
+        return dataset, None
+    log.info("Setting %d of the training images aside, to score the weights on.", len(held_out.samples))
+    return training, held_out
+
+
+def _verdict(validation: Validation | None, steps: int) -> str:
+    if not validation or not validation.best:
+        return "No images were held out, so these weights are not scored. Add a val split, or raise --holdout."
+    return (
+        f"Kept the weights of step {validation.best['step']} of {steps}. Their mAP50 on the "
+        f"{len(validation.dataset.samples)} held-out images that chose them: {describe(validation.best['scores'])}."
+    )
 
 
 @contextmanager

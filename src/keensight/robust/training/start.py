@@ -13,6 +13,7 @@ from keensight.detect.info import DEFAULT_CONF
 from keensight.errors import SettingsError
 from keensight.robust.classes import ClassMap
 from keensight.robust.settings import TrainSettings
+from keensight.robust.training.fast import cut_fast_model
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,15 @@ _DEFAULT_IMGSZ = 640
 
 def starting_model(settings: TrainSettings) -> Yolo:
     torch.manual_seed(settings.seed)
-    if not settings.scratch:
+    if settings.fast:
+        name = settings.model if "model" in settings.given() else settings.teacher
+        if settings.scratch or settings.teacher in ("", "itself"):
+            raise SettingsError(
+                "The fast network is cut from a trained YOLO11 and learns from it. Give --teacher MODEL."
+            )
+        model = cut_fast_model(checkpoints.load(models.locate(name)), name)
+        model.conf = DEFAULT_CONF
+    elif not settings.scratch:
         model = checkpoints.load(models.locate(settings.model))
         model.conf = DEFAULT_CONF  # a threshold suits only the weights that it was chosen for
     elif _ARCHITECTURE.fullmatch(settings.model):
@@ -73,9 +82,14 @@ def unfold_batch_norms(model: Yolo, images: Tensor) -> None:
         norm.get_buffer("running_mean").copy_(mean)
         norm.get_buffer("running_var").copy_(variance)
 
-    norms = [module for module in model.modules() if isinstance(module, nn.BatchNorm2d)]
-    if all(not n.get_buffer("running_mean").any() and n.get_buffer("running_var").eq(1 - n.eps).all() for n in norms):
-        hooks = [norm.register_forward_pre_hook(unfold) for norm in norms]
+    hooks = [module.register_forward_pre_hook(unfold) for module in model.modules() if _is_folded(module)]
+    if hooks:
         model.eval()(images)
-        for hook in hooks:
-            hook.remove()
+    for hook in hooks:
+        hook.remove()
+
+
+def _is_folded(module: nn.Module) -> bool:
+    if not isinstance(module, nn.BatchNorm2d) or module.get_buffer("running_mean").any():
+        return False
+    return bool(module.get_buffer("running_var").eq(1 - module.eps).all())

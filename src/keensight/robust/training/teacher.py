@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from keensight.classes import key
 from keensight.detect import checkpoints, models
 from keensight.detect.checkpoints import Yolo
 from keensight.errors import SettingsError
@@ -23,9 +24,10 @@ class Teacher:
             if settings.teacher == "itself"
             else checkpoints.load(models.locate(settings.teacher))
         )
+        _take_classes(self.model, list(student.names.values()))
         if _layout(self.model) != _layout(student) or "one2one_cv3" in dict(student.model[-1].named_children()):
             raise SettingsError(
-                f"{settings.teacher} cannot teach this model. Both need the data's classes in one order, and the "
+                f"{settings.teacher} cannot teach this model. It must know all of the data's classes, and have the "
                 "same YOLOv8 or YOLO11 head. Train the teacher on this data first."
             )
         self._dtype, self._class_gain = fast_dtype(device), settings.class_gain
@@ -49,6 +51,13 @@ class Teacher:
         boxes = functional.kl_div(own, theirs, reduction="none", log_target=True).sum(dim=2).mean(dim=1)
         total = self._class_gain * scores + _BOX_GAIN * (boxes * weights[image, cell]).sum()
         return total / weights[image, cell].sum().clamp(min=len(clean))
+
+
+def _take_classes(teacher: Yolo, names: list[str]) -> None:
+    """A teacher may know more classes than the data has, and in another order."""
+    numbers = {key(name): number for number, name in teacher.names.items()}
+    if all(key(name) in numbers for name in names):
+        checkpoints.set_classes(teacher, names, [[numbers[key(name)]] for name in names])
 
 
 def _layout(model: Yolo) -> tuple[object, ...]:

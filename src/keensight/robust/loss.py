@@ -1,35 +1,50 @@
 """Ultralytics' own loss, with ignored regions left out of it."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from keensight.detect.checkpoints import Yolo
+from keensight.detect.checkpoints import Yolo, get_cfg, v8DetectionLoss, v8OBBLoss
 from keensight.detections import Array, Detections
 from keensight.robust.batch import Batch, cell_centres, cells_within
-from keensight.robust.settings import TrainSettings
 
+CLASS_TERM = 1
+"""Among the loss's terms. The others are about the box."""
 _SILENT = -30.0  # a logit at which an empty cell has neither loss nor gradient
 
 
 class Loss:
-    def __init__(self, model: Yolo, settings: TrainSettings) -> None:
-        from ultralytics.cfg import get_cfg  # after `checkpoints` has switched its telemetry off
-
-        model.args = get_cfg(overrides={"epochs": settings.epochs, "cls": settings.class_gain})
-        self._criterion = model.init_criterion()
-        del model.args
+    def __init__(self, criterion: Any, names: Sequence[str], strides: Tensor) -> None:
+        self._criterion = criterion
         for part in (self._criterion, *(getattr(self._criterion, name, None) for name in ("one2many", "one2one"))):
             if hasattr(part, "assigner"):
                 part.assigner = _EachImage(part.assigner)  # type: ignore[union-attr]
-        self._numbers = {name: number for number, name in model.names.items()}
-        self._strides = [int(stride) for stride in model.stride]
+        self._numbers = {name: number for number, name in enumerate(names)}
+        self._strides = [int(stride) for stride in strides]
+
+    @staticmethod
+    def for_training(model: Yolo, epochs: int, class_gain: float) -> "Loss":
+        model.args = get_cfg(overrides={"epochs": epochs, "cls": class_gain})
+        criterion = model.init_criterion()
+        del model.args
+        return Loss(criterion, list(model.names.values()), model.stride)
+
+    @staticmethod
+    def for_attack(model: Yolo, names: Sequence[str], *, oriented: bool) -> "Loss":
+        """For the one half of a head that is deployed, with scores for `names` only."""
+        model.args = get_cfg()
+        criterion = v8OBBLoss(model) if oriented else v8DetectionLoss(model)
+        del model.args
+        criterion.nc = criterion.assigner.num_classes = len(names)
+        criterion.class_weights = None
+        return Loss(criterion, names, model.stride)
 
     def __call__(self, outputs: dict[str, Any], batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        """The loss summed over the images, and its parts for each image."""
+        """The terms of the loss, summed over the images; and by name, for each image."""
         device = batch.pixels.device
         cells = cell_centres(batch.pixels.shape[2:], self._strides, device)
         excused = torch.zeros(len(batch), 1, len(cells), dtype=torch.bool, device=device)
@@ -45,8 +60,7 @@ class Loss:
             "bboxes": _normalised(objects, width, height),
         }
         tensors = {name: torch.tensor(values, device=device).float() for name, values in targets.items()}
-        total, parts = self._criterion(_prepared(outputs, excused), tensors)
-        return total.sum(), parts
+        return self._criterion(_prepared(outputs, excused), tensors)
 
 
 def _prepared(outputs: dict[str, Any], excused: Tensor) -> dict[str, Any]:
