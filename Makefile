@@ -23,6 +23,7 @@ demo: setup
 	$(BIN)/keensight demo $${SOURCE:+"$$SOURCE"} $${MODEL:+--model "$$MODEL"}
 
 test: setup
+	.ci/system-packages
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

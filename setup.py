@@ -14,7 +14,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/keensight"]),
         ("share/keensight", ["package.xml"]),
-        ("share/keensight/launch", files("launch/*.launch.py")),
+        ("share/keensight/launch", files("launch/*.*")),
         ("share/keensight/config", files("config/*.*")),
         # Copied as data so that they keep `env python3`: colcon's own shebang would bypass the user's venv.
         ("lib/keensight", files("scripts/*")),

@@ -20,6 +20,10 @@ from tests.support.assets import coco_checkpoint
 IMAGES, STEPS, EPS = 48, 10, 4
 
 
+def our_pgd(victim, batch):
+    return bounded.pgd(batch, Goal(victim, batch).gradient, EPS, STEPS, seeded(victim.device, 0))
+
+
 def toolbox_pgd(model, batch):
     """With the true labels and our step size."""
     from art.attacks.evasion import ProjectedGradientDescent
@@ -54,10 +58,8 @@ def main():
     attacks = {
         "None": lambda batch: batch.pixels,
         "Adversarial Robustness Toolbox": lambda batch: toolbox_pgd(model, batch),
-        "Keensight": lambda batch: bounded.pgd(Goal(subject.victim, batch), EPS, STEPS, seeded(subject.device, 0)),
-        "Keensight held to float32": lambda batch: bounded.pgd(
-            Goal(subject.exact_victim, batch), EPS, STEPS, seeded(subject.device, 0)
-        ),
+        "Keensight": lambda batch: our_pgd(subject.victim, batch),
+        "Keensight held to float32": lambda batch: our_pgd(subject.exact_victim, batch),
     }
     seconds, answers = dict.fromkeys(attacks, 0.0), {name: [None] * IMAGES for name in attacks}
     groups = list(letterboxed(dataset.samples, subject.fit, settings.batch, subject.device))

@@ -1,6 +1,7 @@
 """What the benchmarks share: the models, the frames and the table."""
 
 import itertools
+import os
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from keensight import Detections, open_source
 from keensight.detect import offline
 from keensight.detect.export import export
 from keensight.io.files import image_files
+from keensight.nodes.dds_profile import PROFILE_VARIABLES, write_profile
 from keensight.process import run_program
 from tests.support.assets import DATA, coco_checkpoint
 from tests.support.programs import KEENSIGHT
@@ -103,6 +105,12 @@ def recording(plan, name, *flags, fresh=False):
         command = [*KEENSIGHT, "sim", "record", plan, "--out", path, "--overwrite", *flags]
         subprocess.run(list(map(str, command)), check=True, capture_output=True)
     return path, time.perf_counter() - start
+
+
+def export_local_dds_profile():
+    """For the benchmark's own camera, and every program that it starts."""
+    os.environ[PROFILE_VARIABLES[0]] = str(write_profile(network=False, radio=False))
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SYSTEM_DEFAULT"
 
 
 def median_ms(work, repeats):

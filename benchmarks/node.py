@@ -13,7 +13,6 @@ import psutil
 from benchmarks import common
 from keensight import Frame
 from keensight.io import wire
-from keensight.nodes import dds
 from keensight.nodes.type_support import message_class
 from keensight.process import run_program
 from tests.support.assets import coco_checkpoint
@@ -118,10 +117,10 @@ def sustained(camera):
 def measure(profiled):
     os.environ.update(ROS_DOMAIN_ID="37", ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
     if profiled:
-        os.environ.update(dds.variables(os.environ, network=False))
-    else:  # a profile of the user's own that sets nothing keeps ours away
+        common.export_local_dds_profile()
+    else:  # a profile of the user's own that sets nothing keeps ours away; ROS's variable keeps it on this machine
         (common.WORK / "plain.xml").write_text(_EMPTY_PROFILE)
-        os.environ[dds.PROFILE_VARIABLE] = str(common.WORK / "plain.xml")
+        os.environ[common.PROFILE_VARIABLES[0]] = str(common.WORK / "plain.xml")
     camera = Camera()
     rows = latency(camera, "1080p", 2, 150)
     if profiled:

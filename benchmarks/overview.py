@@ -12,7 +12,6 @@ import numpy as np
 from benchmarks import common
 from benchmarks.node import Camera
 from keensight import Detector, Frame, Localiser, open_source
-from keensight.nodes import dds
 from tests.support.assets import PHOTOS, coco_checkpoint
 from tests.support.bags import write_rosbag2
 from tests.support.programs import KEENSIGHT, measured
@@ -52,7 +51,7 @@ def node_command(node, flags):
 
 def new_camera(output):
     os.environ.update(ROS_DOMAIN_ID="36", ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
-    os.environ.update(dds.variables(os.environ, network=False))
+    common.export_local_dds_profile()
     return Camera(output)
 
 

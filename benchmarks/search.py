@@ -17,12 +17,11 @@ from benchmarks import common
 from keensight import Localiser, open_search_source, open_source
 from keensight.detect.matching import pair
 from keensight.detect.overlap import iou
-from keensight.geo.journal import read_journal
 from keensight.geo.locator import Locator
+from keensight.geo.record import read_journal
 from keensight.geo.settings import GeoSettings
 from keensight.io import messages, wire
 from keensight.io.captures import open_capture
-from keensight.nodes import dds
 from keensight.sar import scoring
 from keensight.sar.candidates import LEAST_IOU, people
 from keensight.sar.captures import integrate
@@ -195,7 +194,7 @@ def speed():
     from benchmarks.node import Camera
 
     os.environ.update(ROS_DOMAIN_ID="39", ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
-    os.environ.update(dds.variables(os.environ, network=False))
+    common.export_local_dds_profile()
     camera, rows, journal = Camera("sar/detections"), [], common.WORK / "sightings.jsonl"
     for label, size in common.SIZES.items():
         camera.load(size)

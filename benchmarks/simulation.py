@@ -13,7 +13,6 @@ from benchmarks import common
 from keensight import Detections, Detector, open_source
 from keensight.io import messages, wire
 from keensight.io.datasets.dataset import Dataset, Sample
-from keensight.nodes import dds
 from keensight.robust import metrics
 from keensight.sim.carla import convert
 from tests.support.carla_server import SPAWN_POINTS, CarlaServer
@@ -98,7 +97,7 @@ def bridge():
     rig.write_text(json.dumps({"objects": [{"type": "vehicle.tesla.model3", "id": "ego", "sensors": sensors}]}))
     config.write_text("simulator: {ros__parameters: {simulator: carla, host: 127.0.0.1, real_time: false}}")
     os.environ.update(ROS_DOMAIN_ID="38", ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
-    os.environ.update(dds.variables(os.environ, network=False))
+    common.export_local_dds_profile()
     with closing(CarlaServer()) as server, closing(Probe()) as probe:
         server.frozen_pictures = {}
         server.add("vehicle.tesla.model3", SPAWN_POINTS[1])

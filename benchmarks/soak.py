@@ -11,10 +11,9 @@ import numpy as np
 from benchmarks import common
 from benchmarks.node import Camera
 from keensight import Frame, open_source
-from keensight.geo.journal import read_journal
+from keensight.geo.record import read_journal
 from keensight.io import wire
 from keensight.io.sources import DEMO_FLIGHT
-from keensight.nodes import dds
 from keensight.nodes.type_support import message_class
 from keensight.process import run_program
 from keensight.spatial import Intrinsics, Pose
@@ -56,7 +55,7 @@ def fly(camera, node, seconds, heard):
 def main():
     seconds, journal = 60 * float(sys.argv[1] if sys.argv[1:] else 30), common.WORK / "soak.jsonl"
     os.environ.update(ROS_DOMAIN_ID="38", ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
-    os.environ.update(dds.variables(os.environ, network=False))
+    common.export_local_dds_profile()
     camera, heard = Camera("sar/detections"), [{}, {}]
     for topic, answers in zip(("detections", "sar/detections"), heard, strict=True):
 

@@ -7,7 +7,6 @@ from hypothesis import settings
 
 from keensight.detect import offline
 from keensight.detect.detector import Detector
-from keensight.detect.export import export
 from keensight.sim.record import record
 from keensight.sim.settings import RecordSettings
 from tests.support import assets
@@ -24,6 +23,18 @@ _domains = itertools.cycle(range(40 + os.getpid() % 20, 100))
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["KEENSIGHT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
+def pytest_collection_modifyitems(config, items):
+    """With --base-install, leave out the tests whose fixtures need an extra."""
+    if config.getoption("--base-install"):
+        extras = {"coco_pt", "ros_domain", "plain_ros", "repaints"}
+        items[:] = [item for item in items if extras.isdisjoint(item.fixturenames)]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--base-install", action="store_true", help="Run only the tests that need no extra.")
 
 
 @pytest.fixture(scope="session")
@@ -32,10 +43,8 @@ def coco_pt():
 
 
 @pytest.fixture(scope="session")
-def coco_onnx(coco_pt, tmp_path_factory):
-    path = tmp_path_factory.mktemp("models") / "yolo11n.onnx"
-    export(str(coco_pt), path)
-    return path
+def coco_onnx(private_cache):
+    return assets.coco_export()
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ from tests.support.assets import ROOT
 
 def test_the_settings_page_is_current():
     assert manual.PAGE.read_text() == manual.render(), "run: python -m tests.support.manual"
+    assert manual.LAUNCH_ARGUMENTS.read_text() == manual.launch_arguments(), "run: python -m tests.support.manual"
 
 
 def test_links_between_pages_lead_somewhere():

@@ -11,6 +11,11 @@ Array = NDArray[Any]
 
 MAX_BOXES = 10_000
 """In one frame."""
+_COLUMNS = ("boxes", "scores", "labels", "angles", "tracks", "positions")
+
+
+def omitted_note(boxes: int, frames: int) -> str:
+    return f"Boxes were cut off: the weakest {boxes} of {frames} crowded frames. Raise max_detections or max_hits."
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +31,25 @@ class Detections:
     """Track ids from 1; 0 until a track is confirmed."""
     positions: Array | None = None
     """For each box a `Position` on the ground, or as text the reason why it has none."""
+    omitted: int = 0
+    """How many more boxes there were, which `max_detections` or `max_hits` cut off."""
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, rows: Array | slice | Sequence[int]) -> "Detections":
-        return Detections(**{name: column[rows] for name, column in vars(self).items() if column is not None})
+        columns = {name: column[rows] for name in _COLUMNS if (column := getattr(self, name)) is not None}
+        return Detections(**columns, omitted=self.omitted)
+
+    def first(self, limit: int) -> "Detections":
+        """At most that many, with the rest counted in `omitted`."""
+        return self if len(self) <= limit else replace(self[:limit], omitted=self.omitted + len(self) - limit)
 
     @staticmethod
     def join(parts: Sequence["Detections"]) -> "Detections":
         """An optional column that only some parts have is 0, or no reason, in the others."""
         columns = {}
-        for name in vars(parts[0]):
+        for name in _COLUMNS:
             own = [getattr(part, name) for part in parts]
             if (model := next((column for column in own if column is not None), None)) is not None:
                 blank = "" if model.dtype == object else 0
@@ -45,7 +57,7 @@ class Detections:
                     np.full(len(p), blank, model.dtype) if c is None else c for p, c in zip(parts, own, strict=True)
                 )
                 columns[name] = np.concatenate(list(filled))
-        return Detections(**columns)
+        return Detections(**columns, omitted=sum(part.omitted for part in parts))
 
     @property
     def centres(self) -> Array:

@@ -13,6 +13,17 @@ _EXTRA_MODULES = {
     "train": ("torch", "ultralytics", "huggingface_hub", "faster_coco_eval", "scipy"),
     "transfer": ("transformers", "timm"),
 }
+_REMEDIES: dict[int | None, str] = {
+    errno.ENOSPC: "The disk is full: free some space, or write elsewhere.",
+    errno.EDQUOT: "The disk is full: free some space, or write elsewhere.",
+    errno.EROFS: "That disk is read-only: choose another --out.",
+    errno.EACCES: "Check who may read and write there, or choose another place.",
+    errno.ENOENT: "Check the path.",
+    errno.ENOTDIR: "Part of that path is a file, where a folder is needed.",
+    errno.EEXIST: "A file is in the way: move it, or choose another --out.",
+    errno.EISDIR: "Give a file, and not a folder.",
+    errno.ENAMETOOLONG: "Choose a shorter name.",
+}
 
 
 class KeensightError(Exception):
@@ -48,8 +59,10 @@ def require_extra(extra: str, purpose: str) -> None:
 
 def explained(error: Exception) -> str:
     """With the remedy that the system's own message lacks."""
-    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return f"{error}" + ". The disk is full: free some space, or write elsewhere." * full
+    if not isinstance(error, OSError) or error.errno not in _REMEDIES:
+        return str(error)
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror}. {_REMEDIES[error.errno]}"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -14,6 +14,10 @@ Image = NDArray[Any]
 Order = Literal["bgr", "rgb"]
 
 MAX_PIXELS = 128_000_000
+COLOUR_LOST = (
+    "The transport dropped the colour of these YUV frames, so people cannot be found by their clothes. "
+    "Have the camera publish rgb8 or bgr8."
+)
 
 _CONVERSIONS: dict[tuple[int, bool], int] = {
     # (channels, whether red and blue change places)
@@ -31,6 +35,8 @@ class Packet(NamedTuple):
     topic: str
     kind: str
     data: bytes
+    sent: int = 0
+    """When it was published, in nanoseconds, if it came by a way that does not keep topics in order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +60,12 @@ class Frame:
     """Whether it continues the frame before it. A photo does not."""
     companions: tuple[Packet, ...] = ()
     """The calibration, poses and ground truth that its source has read since the frame before."""
+    recording: int = 0
+    """Which of a folder's recordings it belongs to. Nothing carries over from one to the next."""
+    stamp_offset: int = 0
+    """Each video's stamps start at 0. In a folder, this sets it after the recordings before it."""
+    colour_lost: bool = False
+    """It is grey only because its transport dropped the colour."""
 
     def __post_init__(self) -> None:
         image: object = self.image
@@ -73,7 +85,7 @@ class Frame:
     @property
     def exposed_at(self) -> int:
         """The stamp under which its companions describe it."""
-        return self.stamp or (0 if self.sequential else self.play_time)
+        return (self.stamp + self.stamp_offset) or (0 if self.sequential else self.play_time)
 
     def eight_bit(self) -> Image:
         """The pixels in 8 bits. Thermal cameras fill a sliver of 16 bits, so those are windowed to their own range."""

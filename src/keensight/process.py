@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import logging
 import signal
 import sys
@@ -45,6 +46,13 @@ def run_program(body: Callable[[], int | None], *, stopped_status: int | None = 
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
     return 128 + received[0] if stopped_status is None else stopped_status
+
+
+def release_memory() -> None:
+    """Give freed memory back to the system. A model sits in reference cycles, and the allocator is told to hoard."""
+    gc.collect()
+    with contextlib.suppress(AttributeError):  # other C libraries have no malloc_trim
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _reuse_large_buffers() -> None:

@@ -1,9 +1,9 @@
 """A setting is declared once, as a pydantic field. Flags, ROS parameters, YAML and the manual derive from it."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from keensight.errors import SettingsError, suggestion
 
@@ -15,6 +15,12 @@ LIVE: dict[str, Any] = {"live": True}
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _any_letter_case(cls, value: Any, info: ValidationInfo) -> Any:
+        is_choice = get_origin(cls.model_fields[str(info.field_name)].annotation) is Literal
+        return value.lower() if is_choice and isinstance(value, str) else value
 
     @classmethod
     def parse(cls: type[S], values: Mapping[str, Any]) -> S:

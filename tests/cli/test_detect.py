@@ -10,6 +10,7 @@ from rosbags.highlevel import AnyReader
 from keensight import Frame, open_source
 from tests.support.assets import PHOTOS, photo
 from tests.support.bags import START, write_rosbag2
+from tests.support.browser import inspect
 from tests.support.programs import KEENSIGHT, keensight, read_results
 
 
@@ -83,10 +84,6 @@ def test_an_interrupted_run_keeps_what_it_wrote(stop, coco_onnx, tmp_path, spawn
 
 
 def test_the_report_shows_names_as_text_in_a_browser(coco_onnx, tmp_path):
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    from tests.support.browser import inspect
-
     name = '"><img src=x id=injected>.JPG'
     shutil.copy(PHOTOS / "bus.jpg", tmp_path / name)
     keensight("detect", tmp_path / name, "--out", tmp_path / "out", "--model", coco_onnx)

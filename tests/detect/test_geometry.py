@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from keensight import Detections
 from keensight.detect.letterbox import PADDING, Letterbox
-from keensight.detect.overlap import iou, suppress
+from keensight.detect.overlap import iou, one_box_each, suppress
 from keensight.detect.tiling import OVERLAP, detect_tiled, tile_starts
 
 
@@ -60,3 +60,10 @@ def test_oriented_overlap_and_suppression():
 def test_suppression_stays_within_a_class():
     found = suppress(boxes([[0, 0, 9, 9]] * 3, labels=["a", "b", "a"]), 0.5, 10)
     assert list(found.labels) == ["a", "b"]
+
+
+def test_one_object_gets_one_box_and_a_rider_is_another():
+    labels = np.array(["car", "van", "people", "pedestrian", "motor"], object)
+    found = Detections(np.tile(np.float32([0, 0, 9, 9]), (5, 1)), np.linspace(0.9, 0.5, 5), labels)
+    assert one_box_each(found, 0.55, 9).labels.tolist() == ["car", "people", "motor"]
+    assert one_box_each(found, 0.55, 1).omitted == 2

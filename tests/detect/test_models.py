@@ -155,3 +155,11 @@ def test_a_hub_model_is_fetched_once_and_an_absent_hub_names_the_remedy(coco_pt,
         refused = keensight("export", "yolo11s", "--out", tmp_path / "s.onnx", env=environment, status=1)
         assert "--model yolo11s.pt" in refused.stderr
         server.shutdown()
+
+
+def test_a_file_whose_nodes_are_out_of_order_runs(coco_onnx, detector, tmp_path):
+    model = onnx.load(coco_onnx)
+    model.graph.node.reverse()
+    onnx.save(model, tmp_path / "a.onnx")
+    found = Detector(tmp_path / "a.onnx", warmup=())(photo("bus"))
+    assert found.labels.tolist() == detector(photo("bus")).labels.tolist()

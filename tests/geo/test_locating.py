@@ -1,17 +1,17 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
 import pymap3d
 import pytest
-import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
-from rasterio import warp
 
 from keensight.errors import SettingsError
 from keensight.frame import Packet
 from keensight.geo.locator import Locator
 from keensight.geo.settings import GeoSettings
+from keensight.geo.telemetry import Telemetry
 from keensight.io import messages, wire
 from keensight.spatial import OPTICAL, Intrinsics, Pose, Position
 from tests.support import flights
@@ -125,6 +125,7 @@ def test_datums_are_never_mixed():
 
 @pytest.mark.parametrize("crs", ["EPSG:32632", "EPSG:4326"])
 def test_a_terrain_model_puts_hits_on_the_slope(tmp_path, crs):
+    rasterio, warp = pytest.importorskip("rasterio"), pytest.importorskip("rasterio.warp")
     [x], [y] = warp.transform("EPSG:4326", crs, [HOME[1]], [HOME[0]])
     cell = 4 if crs == "EPSG:32632" else 5e-5
     transform = rasterio.transform.from_origin(x - 80 * cell, y + 80 * cell, cell, cell)
@@ -184,3 +185,23 @@ def test_positions_survive_json_and_messages(seed):
     assert [each.header.frame_id for each in wire.decode(data, wire.DETECTIONS).detections] == ["map", "optical"]
     heard, nothing = wire.decode_detections(data)[2].positions
     assert (heard.point == position.point).all() and (heard.covariance == position.covariance).all() and not nothing
+
+
+def test_a_height_takes_the_stamp_of_the_fix_sent_before_it_in_any_order_of_arrival():
+    packets = []
+    for step in range(3):
+        height = Packet("/rel_alt", messages.FLOAT64, wire.serialize(messages.FLOAT64, 10.0 * step))
+        packets += [flights.fix((0, 0, 0), START + step * SECOND), height]
+    packets = [packet._replace(sent=number) for number, packet in enumerate(packets, 1)]
+    for order in itertools.permutations(packets):
+        if [packet for packet in order if packet.kind == messages.FIX] == packets[::2]:  # a topic keeps its own order
+            telemetry = Telemetry()
+            for packet in order:
+                telemetry.feed(packet)
+            assert [telemetry.history("take-off", "").at(START + n * SECOND, 0) for n in range(3)] == [0, 10, 20]
+
+
+def test_a_fix_is_not_passed_over_for_its_aircrafts_name():
+    *others, fix = mavros(BODY, START)
+    assert isinstance(on_point([*others, fix._replace(topic="/target_uav/fix")]), Position)
+    assert "/setpoint_position/global is one" in on_point([*others, fix._replace(topic="/setpoint_position/global")])

@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -8,13 +7,14 @@ import gpxpy
 import numpy as np
 import pytest
 import shapely
-from playwright.sync_api import sync_playwright
 
-from keensight.geo.journal import read_journal
+from keensight.errors import KeensightError
 from keensight.geo.locator import Locator
+from keensight.geo.record import read_journal
 from keensight.geo.settings import GeoSettings
 from keensight.geo.sightings import Sightings
 from keensight.spatial import OPTICAL, Pose, Position
+from tests.support.browser import new_page
 from tests.support.flights import DOWN, START, box_on, frame_with, greenery, mavros, metres_from
 from tests.support.programs import keensight
 
@@ -60,10 +60,32 @@ def test_a_power_cut_loses_no_sighting_and_the_next_run_carries_on(tmp_path):
     with path.open("a") as file:
         file.write('{"format_version": 1, "sigh' + "\0" * 100)
     assert [each["crop"][:2] for each in read_journal(path).sightings] == [b"\xff\xd8"] * 3
+    with pytest.raises(KeensightError, match="Another search is writing"):
+        Sightings(path)
+    never_closed.journal.close()
     fly(restarted := Sightings(path), range(1, 3), lambda step: [*three_people(step), (0, 20, 0)])
-    for each in (restarted, never_closed):
-        each.close()
+    restarted.close()
     assert {each["id"]: each["hits"] for each in read_journal(path).sightings} == {1: 3, 2: 3, 3: 3, 4: 2}
+
+
+def test_journals_are_joined_and_damage_is_named(exported, tmp_path):
+    fly(other := Sightings(tmp_path / "other.jsonl"), range(4), lambda _: [(0, 20, 0), (-5, -5, 0)])
+    other.close()
+    first, second = (exported / "sightings.jsonl").read_text(), (tmp_path / "other.jsonl").read_text()
+    (tmp_path / "cat.jsonl").write_text(first + second + first)
+    for journals in ([tmp_path / "cat.jsonl"], [exported, tmp_path / "other.jsonl"]):
+        assert "5 sightings" in keensight("sightings", *journals, "--out", tmp_path / "a", "--overwrite").stdout
+        rows = list(csv.DictReader((tmp_path / "a/sightings.csv").read_text().splitlines()))
+        assert sorted((int(row["id"]), int(row["hits"])) for row in rows) == [(1, 20), (2, 20), (3, 15), (4, 4), (5, 4)]
+
+    lines = first.splitlines()
+    wrong = ['{"format_version": 1, "sighting": {"id": 1}}', '{"format_version": 1, "camera": [1]}', "[]", "\0\0x"]
+    (tmp_path / "hurt.jsonl").write_text("\n".join([lines[0], *wrong, *lines[1:], lines[0][:40]]))
+    done = keensight("sightings", tmp_path / "hurt.jsonl", "--out", tmp_path / "b")
+    assert "3 sightings" in done.stdout and f"(line 2, 3, 4, 5, {len(lines) + 5})" in done.stderr
+    assert "5 damaged or cut lines" in (tmp_path / "b/report.html").read_text()
+    (tmp_path / "new.jsonl").write_text(first.replace('"format_version": 1', '"format_version": 2'))
+    assert "later Keensight" in keensight("sightings", tmp_path / "new.jsonl", "--out", tmp_path, status=1).stderr
 
 
 def test_another_file_is_not_taken_for_a_journal(tmp_path):
@@ -91,8 +113,7 @@ def test_every_format_has_the_same_places_and_text_stays_text(exported):
 
 
 def test_marks_are_kept_and_exported_in_a_real_browser(exported):
-    with sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with new_page() as page:
         requests = []
         page.on("request", lambda request: requests.append(request.url[:5]))
         page.goto((exported / "report.html").as_uri())

@@ -2,6 +2,7 @@ import json
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 
 from keensight.errors import SourceError
@@ -132,3 +133,39 @@ def test_labels_that_match_no_image_are_an_error(tmp_path):
 def test_real_sets_open_as_downloaded(shared_data, name, layout, images):
     dataset = open_dataset(shared_data / name, "val")
     assert (dataset.layout, len(dataset.samples)) == (layout, images)
+
+
+def write_files(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        if text is None:
+            cv2.imwrite(str(root / name), np.zeros((100, 200, 3), np.uint8))
+        else:
+            (root / name).write_text(text)
+
+
+@pytest.mark.parametrize(
+    ("description", "row"),
+    [
+        ("path: .\ntrain: train.txt", YOLO_ROW),  # CVAT's export
+        ("train: [images/train/a.jpg]", YOLO_ROW),
+        ("train: images/train\nkpt_shape: [3, 2]", YOLO_ROW + " 0.9" * 6),
+        ("train: images/train\nkpt_shape: [1, 3]", YOLO_ROW + " 0.9 0.9 2"),
+    ],
+)
+def test_yolo_lists_of_images_and_keypoints(description, row, tmp_path, caplog):
+    files = {"images/train/a.jpg": None, "labels/train/a.txt": row, "train.txt": "data/images/train/a.jpg"}
+    write_files(tmp_path, files | {"data.yaml": f"names: [van, car]\n{description}"})
+    np.testing.assert_allclose(open_dataset(tmp_path, "val").samples[0].objects.boxes, [[20, 10, 60, 30]])
+    assert "was trained on these images scores better" in caplog.text
+
+
+def test_boxes_drawn_before_an_exif_turn_are_refused(tmp_path):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6
+    PIL.Image.new("RGB", (100, 200)).save(tmp_path / "a.jpg", exif=exif)
+    (tmp_path / "a.xml").write_text(
+        VOC.replace("<object>", "<size><width>100</width><height>200</height></size><object>")
+    )
+    with pytest.raises(SourceError, match="EXIF"):
+        open_dataset(tmp_path, "val")

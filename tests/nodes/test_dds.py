@@ -1,13 +1,16 @@
 import subprocess
 import sys
+import time
 
 import pytest
 
 from keensight.nodes import dds
+from keensight.nodes.dds_profile import profile_text, write_profile
 from tests.support.assets import ROOT
 from tests.support.hosts import lose_packets, with_own_shm
 from tests.support.programs import KEENSIGHT, keensight
 
+PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 
 
@@ -27,16 +30,67 @@ def test_only_a_request_opens_the_network(environment, wanted):
     assert dds.wants_network(environment) == wanted
 
 
-@pytest.mark.parametrize("own", [{dds.PROFILE_VARIABLE: "mine.xml"}, {"RMW_IMPLEMENTATION": "rmw_cyclonedds_cpp"}])
-def test_the_users_own_dds_set_up_is_kept_and_still_stays_local(own):
-    assert dds.variables(own, network=False) == {RANGE: "LOCALHOST"}
-    assert dds.variables(own | {"ROS_DISTRO": "humble"}, network=False) == {"ROS_LOCALHOST_ONLY": "1"}
-    assert dds.variables(own, network=True) == {}
-
-
 def test_an_exported_local_profile_is_a_request_to_stay_local():
-    environment = {dds.PROFILE_VARIABLE: str(dds.profile(network=False)), RANGE: "SYSTEM_DEFAULT"}
-    assert dds.wants_localhost(environment) and not dds.wants_network(environment)
+    assert not dds.wants_network({PROFILE: str(write_profile(network=False, radio=False)), RANGE: "SYSTEM_DEFAULT"})
+
+
+def test_the_profile_uses_the_tags_of_its_fast_dds(monkeypatch):
+    for distribution, tag in (("jazzy", "<heartbeatPeriod>"), ("kilted", "<heartbeat_period>")):
+        monkeypatch.setenv("ROS_DISTRO", distribution)
+        assert tag in profile_text(network=True)
+
+
+def situation(name, folder):
+    """The variables under which 0.4.0 listened on every interface."""
+    exported, own = folder / "keensight-local-0.xml", folder / "mine.xml"
+    if name == "emptied":
+        exported.touch()
+    elif name == "new variable":
+        exported.write_text(profile_text(network=False))
+    own.write_text(profile_text(network=False))
+    (folder / "DEFAULT_FASTRTPS_PROFILES.xml").write_text(profile_text(network=True).replace('"keensight"', '"a"'))
+    return {
+        "deleted": {PROFILE: exported},
+        "emptied": {PROFILE: exported},
+        "new variable": {"FASTDDS_DEFAULT_PROFILES_FILE": exported},
+        "network profile": {PROFILE: write_profile(network=True, radio=False)},
+        "own loopback profile": {PROFILE: own},
+        "no cache": {"KEENSIGHT_CACHE": "/proc/none", "XDG_DATA_HOME": "/proc/none"},
+        "localhost only": {"ROS_LOCALHOST_ONLY": "1"},
+        "localhost range": {RANGE: "LOCALHOST"},
+        "ros2 run": {RANGE: "SUBNET", "ROS_DISTRO": "jazzy"},
+    }[name]
+
+
+def test_no_socket_is_beyond_loopback_however_it_is_started(plain_ros, hosts, spawn, tmp_path):
+    names = ["deleted", "emptied", "new variable", "network profile", "own loopback profile", "no cache"]
+    for name in [*names, "localhost only", "localhost range", "ros2 run"]:
+        (folder := tmp_path / name).mkdir()
+        variables = [f"{key}={value}" for key, value in situation(name, folder).items()]
+        command = [*KEENSIGHT, "run", "detector", "--no-autostart"]
+        if name == "ros2 run":
+            command = [sys.executable, ROOT / "scripts/detector", "--ros-args", "-p", "autostart:=false"]
+        node = spawn(*hosts[0], "env", *variables, *command, cwd=folder)
+        while "Not active" not in node.log.read_text():
+            assert node.poll() is None, name
+            time.sleep(0.05)
+        sockets = subprocess.check_output([*hosts[0], "ss", "-Hlnut"], text=True).splitlines()
+        assert sockets and all(line.split()[4].startswith("127.0.0.1:") for line in sockets), name
+        node.terminate()
+        node.wait()
+
+
+def test_a_set_up_that_cannot_stay_local_is_refused(plain_ros, hosts, spawn, tmp_path):
+    (tmp_path / "open.xml").write_text(profile_text(network=True))
+    # It looks local, and Fast DDS discards it for its unknown tag.
+    (tmp_path / "odd.xml").write_text(profile_text(network=False).replace("<rtps>", "<rtps><odd/>"))
+    for variable, message in [
+        (f"{PROFILE}={tmp_path}/open.xml", "cannot keep DDS on this machine"),
+        ("RMW_IMPLEMENTATION=rmw_cyclonedds_cpp", "cannot keep DDS on this machine"),
+        (f"{PROFILE}={tmp_path}/odd.xml", "it listens on 0.0.0.0"),
+    ]:
+        node = spawn(*hosts[0], "env", variable, *KEENSIGHT, "run", "detector")
+        assert node.wait(60) == 1 and message in node.log.read_text() and "--network" in node.log.read_text()
 
 
 # A camera with ROS's default settings. It says whether its 1080p frames were answered.
@@ -78,7 +132,7 @@ def test_detections_keep_coming_over_a_link_that_loses_5_per_cent(plain_ros, hos
     for host in hosts:
         lose_packets(host, 5)
     spawn(*hosts[0], *KEENSIGHT, "run", "detector", "--imgsz", 320, "--network")
-    monkeypatch.setenv(dds.PROFILE_VARIABLE, keensight("dds", "--radio").stdout.strip())
+    monkeypatch.setenv(PROFILE, keensight("dds", "--radio").stdout.strip())
     camera = [*hosts[1], *with_own_shm("1g"), sys.executable, "-m", "tests.support.radio", "1920", "15", "reliable"]
     counts = list(map(int, subprocess.check_output(camera, cwd=ROOT, timeout=120).split()))
     assert sum(counts) > 75 and all(sum(counts[second : second + 3]) for second in range(3, 13)), counts

@@ -1,8 +1,10 @@
+import itertools
 import signal
 import sys
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.support.ros import BEST_EFFORT, figures
@@ -12,14 +14,18 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 
-from keensight import Frame
+from keensight import Detector, Frame
 from keensight.io import wire
+from keensight.spatial import Pose
+from tests.support import flights
 from tests.support.assets import ROOT, photo
 from tests.support.programs import KEENSIGHT, keensight
+from tests.support.video import video_messages
 
 SMALL, FULL_HD = photo("zidane", (320, 180)), photo("zidane", (1920, 1080))
 
@@ -192,6 +198,63 @@ def test_a_lifecycle_manager_can_drive_it(start, probe):
         probe.status("waiting for 'activate'", repeat=lambda: camera.publish(fresh(probe, SMALL)))
         assert not probe.heard["detections"]
         change("CLEANUP")
+
+
+def test_fifty_lifecycle_cycles_keep_their_memory_and_a_wrong_transition_is_refused(start, probe):
+    node, sizes = start("--imgsz", 320, "--warmup", "320x180"), []
+    camera, changer = probe.camera(), probe.node.create_client(ChangeState, "/detector/change_state")
+
+    def change(name):
+        request = ChangeState.Request(transition=Transition(id=getattr(Transition, f"TRANSITION_{name}")))
+        return probe.until(changer.call_async(request).result).success
+
+    def set_model():
+        model = Parameter("model", value="aerial").to_parameter_msg()
+        return probe.call("/detector/set_parameters", SetParameters, parameters=[model]).results[0]
+
+    assert probe.detect(camera, SMALL) and probe.until(changer.service_is_ready)
+    assert not change("ACTIVATE") and not change("DESTROY") and "unconfigured" in set_model().reason
+    for _ in range(50):
+        assert all(map(change, ["DEACTIVATE", "CLEANUP", "CONFIGURE", "ACTIVATE"]))
+        sizes.append(psutil.Process(node.pid).memory_info().rss)
+    assert sizes[-1] < 1.1 * sizes[1]
+    assert change("DEACTIVATE") and change("CLEANUP") and set_model().successful and change("CONFIGURE")
+    [conf] = probe.call("/detector/get_parameters", GetParameters, names=["conf"]).values
+    assert conf.double_value == Detector("aerial", warmup=()).conf != 0.25  # not the last model's
+
+
+@pytest.mark.parametrize(
+    ("topic", "kind", "encoder"),
+    [
+        ("image/ffmpeg", wire.FFMPEG_PACKET, "libx265"),
+        ("image/foxglove", wire.COMPRESSED_VIDEO, "libx264"),
+        ("image/compressed", wire.COMPRESSED_IMAGE, "libx264"),
+    ],
+)
+def test_it_reads_a_video_stream_that_it_joins_late(topic, kind, encoder, start, probe):
+    start("--imgsz", 320, "--max-rate", 4)
+    images = [np.roll(SMALL, shift, axis=1) for shift in range(12)]
+    packets = itertools.cycle([data for _, data in video_messages(images, kind, encoder, range(1, 13))])
+    camera = probe.camera(topic, kind, QoSProfile(depth=30))
+    probe.until(lambda: len(probe.heard["detections"]) > 5, repeat=lambda: camera.publish(next(packets)), period=0.04)
+    for stamp, frame_id, found in map(wire.decode_detections, probe.heard["detections"]):
+        assert 1 <= stamp <= 12 and frame_id == "optical" and "person" in found.labels
+
+
+def test_calibration_transforms_and_fix_can_be_remapped(start, probe):
+    rules = {"/tf_static": "/uav/links", "camera_info": "/calib/front", "fix": "/target/gps", "pose": "/vio/out"}
+    start("--imgsz", 320, "--ros-args", *(word for rule in rules.items() for word in ("-r", ":=".join(rule))))
+    packets = flights.mavros(Pose.of(z=50), flights.START)
+    topics = [rules[name] for name in ("/tf_static", "camera_info", "pose", "fix")]
+    publishers = [probe.camera(topic, packet.kind) for topic, packet in zip(topics, packets, strict=True)]
+    camera, image = probe.camera(), photo("zidane", (640, 480))
+
+    def located():
+        for publisher, packet in zip(publishers, packets, strict=True):
+            publisher.publish(packet.data)
+        return probe.detect(camera, image, stamp=flights.START).positions is not None
+
+    probe.until(located)
 
 
 def test_a_failed_model_is_diagnosed_by_the_node_and_ends_the_command(spawn, probe, tmp_path):

@@ -16,7 +16,7 @@ from tests.support.ros import figures
 from sensor_msgs.msg import Image
 
 from keensight import Frame, open_source
-from keensight.geo.journal import read_journal
+from keensight.geo.record import read_journal
 from keensight.io import wire
 from keensight.io.sources import DEMO_FLIGHT
 from tests.support import flights
@@ -55,11 +55,6 @@ def sees_the_person(probe, camera, image=VIEW, **options):
     probe.detect(camera, image, **options)
     found = probe.detect(camera, image, "sar/detections", **options)
     return np.abs(found.centres * 640 / image.shape[1] - (300, 200)).max(axis=1, initial=0).min(initial=99) < 6
-
-
-def needs_mounts():
-    if subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode:
-        pytest.skip("a file system of its own needs root")
 
 
 def test_a_killed_camera_is_reported_and_heard_again(uav, probe, spawn):
@@ -110,7 +105,6 @@ def test_a_thousand_malformed_frames_get_no_answer_and_end_nothing(uav, probe):
 
 
 def test_a_search_outlives_a_full_disk_and_then_catches_up(uav, probe, tmp_path):
-    needs_mounts()
     (disk := tmp_path / "disk").mkdir()
     node, camera = uav(*with_own_disk(disk, "256k"), journal=disk / "sightings.jsonl"), probe.camera()
     probe.detect(camera, FOREST.view(0), "sar/detections")
@@ -118,18 +112,19 @@ def test_a_search_outlives_a_full_disk_and_then_catches_up(uav, probe, tmp_path)
     (inside / "filler").write_bytes(bytes(shutil.disk_usage(inside).free))
     assert sees_the_person(probe, camera) and "The disk is full" in probe.status("not saved").message
     assert sees_the_person(probe, camera)
+    assert [each["crop"] for each in read_journal(inside / "sightings.jsonl").sightings][:1] == [None]  # in its reserve
     (inside / "filler").unlink()
     probe.status("Saving sightings", repeat=lambda: probe.detect(camera, FOREST.view(0), "sar/detections"))
     assert read_journal(inside / "sightings.jsonl").sightings[0]["crop"]
 
 
 def test_a_command_stops_at_a_full_disk_and_its_files_open(tmp_path):
-    needs_mounts()
     (disk := tmp_path / "disk").mkdir()
     then_copy = ["sh", "-c", f'"$@"; status=$?; cp -r "{disk}/out" "{tmp_path}"; exit $status', "sh"]
     command = [*with_own_disk(disk, "5m"), *then_copy, *KEENSIGHT, "sar", DEMO_FLIGHT, "--out", disk / "out"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode == 1 and "The disk is full" in done.stderr and "Traceback" not in done.stderr
+    assert "Report:" not in done.stdout
     assert_all_opens(tmp_path / "out")
 
 

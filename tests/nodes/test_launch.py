@@ -1,7 +1,9 @@
 """These run wherever ROS's launch packages are installed and the package is built and sourced."""
 
 import itertools
+import time
 
+import psutil
 import pytest
 
 launch_pytest = pytest.importorskip("launch_pytest", reason="ROS's launch packages are not installed")
@@ -77,3 +79,32 @@ def test_the_dta_launch_file_ends_with_its_nodes_status(exists, ros_domain, coco
     arguments = {"source": source, "out": tmp_path, "model": coco_onnx, "iterations": 2}
     service.include_launch_description(LaunchDescription(description("dta", **arguments).entities[:1]))
     assert (service.run() == 0) == exists == (tmp_path / "pattern.png").exists()
+
+
+def ros2_launch(spawn, name, *arguments):
+    return spawn("ros2", "launch", "keensight", f"{name}.launch.py", *arguments)
+
+
+def node_process(launch, name):
+    return next((p for p in psutil.Process(launch.pid).children(True) if f"__node:={name}" in p.cmdline()), None)
+
+
+def test_a_live_launch_stays_on_loopback_and_respawns_a_crashed_node(spawn, probe):
+    launch = ros2_launch(spawn, "camera", "config:=uav", "imgsz:=320", "mount:=0,0,0.1,0,90,0")
+    probe.listen()
+    probe.detect(camera := probe.camera(), photo("bus"))
+    sar, detector = node_process(launch, "sar"), node_process(launch, "detector")
+    assert {each.laddr.ip for each in detector.net_connections()} == {"127.0.0.1"}
+    detector.kill()
+    time.sleep(1)
+    probe.detect(camera, photo("bus"))
+    assert sar.is_running() and launch.poll() is None
+    launch.send_signal(2)
+    assert launch.wait(30) == 0
+
+
+def test_a_misspelt_argument_or_a_lost_node_fails_a_replay(spawn, ros_domain):
+    for argument, message in (("rtae:=2", "Did you mean 'rate'"), ("model:=none.onnx", "no model file")):
+        launch = ros2_launch(spawn, "replay", f"source:={PHOTOS}", argument)
+        assert launch.wait(60) == 1 and message in launch.log.read_text()
+    assert ros2_launch(spawn, "replay", f"source:={PHOTOS}", "config:=uav", "imgsz:=320").wait(90) == 0

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from keensight import Frame
-from keensight.geo.journal import read_journal
+from keensight.geo.record import read_journal
 from keensight.geo.view import Anchor
 from keensight.io import messages, wire
 from keensight.io.bags.bag import Bag

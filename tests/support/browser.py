@@ -1,8 +1,10 @@
 """What a real browser makes of a report."""
 
-import shutil
+from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
+
+from tests.support.system import program
 
 _LOOK = """() => ({
     text: document.body.innerText,
@@ -12,9 +14,15 @@ _LOOK = """() => ({
 })"""
 
 
-def inspect(path, screenshot=None):
+@contextmanager
+def new_page():
+    chromium = program("chromium")
     with sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        yield driver.chromium.launch(executable_path=chromium).new_page()
+
+
+def inspect(path, screenshot=None):
+    with new_page() as page:
         page.goto(path.as_uri())
         if screenshot:
             page.screenshot(path=screenshot, full_page=True)

@@ -1,11 +1,12 @@
 """Test hosts in namespaces of their own."""
 
 import os
-import shutil
 import subprocess
 from contextlib import contextmanager
 
 import pytest
+
+from tests.support.system import lacking, program
 
 
 @contextmanager
@@ -13,8 +14,8 @@ def two_hosts():
     """Two network namespaces joined by a cable, and nothing else. Gives the command prefix of each."""
     pytest.importorskip("tests.support.ros")
     names = [f"keensight-{os.getpid()}-{side}" for side in "ab"]
-    if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", names[0]], capture_output=True).returncode:
-        pytest.skip("network namespaces need root and iproute2")
+    if subprocess.run([program("ip"), "netns", "add", names[0]], capture_output=True).returncode:
+        lacking("network namespaces need root")
     steps = [f"netns add {names[1]}", f"-n {names[0]} link add eth0 type veth peer name eth0 netns {names[1]}"]
     for number, name in enumerate(names, 1):
         steps += [f"-n {name} addr add 10.77.0.{number}/24 dev eth0", f"-n {name} link set lo up"]
@@ -33,11 +34,13 @@ def lose_packets(host, per_cent):
     rules = f"""table netdev radio {{ chain loss {{
         type filter hook ingress device eth0 priority 0; numgen random mod 100 < {per_cent} counter drop
     }}; }}"""
-    subprocess.run([*host, "nft", "-f", "-"], input=rules, text=True, check=True)
+    subprocess.run([*host, program("nft"), "-f", "-"], input=rules, text=True, check=True)
 
 
 def with_own_disk(folder, size):
     """A command prefix under which `folder` is an empty file system of that size."""
+    if subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode:
+        lacking("a file system of its own needs root")
     return ["unshare", "-m", "sh", "-c", f'mount -t tmpfs -o size={size} own "$0" && exec "$@"', str(folder)]
 
 

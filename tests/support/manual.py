@@ -1,13 +1,16 @@
-"""docs/settings.md, from the declarations. To rewrite it: python -m tests.support.manual"""
+"""docs/settings.md and the launch files' arguments, from the declarations: python -m tests.support.manual"""
+
+import json
 
 from keensight.detect.settings import ExportSettings
 from keensight.dta.settings import BagSettings, DetectorChoice, EvaluateSettings, FitSettings, LoopSettings
 from keensight.geo.settings import GeoSettings
+from keensight.nodes.launch_plan import arguments_of
 from keensight.nodes.settings import (
     CameraNodeSettings,
     DetectorNodeSettings,
     DtaNodeSettings,
-    ReplaySettings,
+    ReplayNodeSettings,
     SarNodeSettings,
 )
 from keensight.report.results import OutputSettings
@@ -16,6 +19,7 @@ from keensight.sim.settings import RecordSettings, SimulatorSettings, StageSetti
 from tests.support.assets import ROOT
 
 PAGE = ROOT / "docs/settings.md"
+LAUNCH_ARGUMENTS = ROOT / "launch/arguments.json"
 _INTRODUCTION = """# Settings
 
 A setting has one name as a flag (`--max-detections`), a YAML key, a ROS parameter and a Python keyword
@@ -40,7 +44,7 @@ _SECTIONS = {
     "Recording": (RecordSettings, "For `sim record`."),
     "Simulator node": (SimulatorSettings, "Those down to `objects_definition_file` have carla_ros_bridge's names."),
     "Export": (ExportSettings, "For `export`."),
-    "Replay": (ReplaySettings, "For the replay node, `run` and `demo`."),
+    "Replay": (ReplayNodeSettings, "For the replay node, `run` and `demo`. `outputs` is the node's."),
     "Results": (OutputSettings, "For `detect` and `demo`."),
     "Evaluation": (EvalSettings, "For `eval`."),
     "Training": (TrainSettings, "For `train`."),
@@ -71,5 +75,11 @@ def render():
     return text
 
 
+def launch_arguments():
+    files = sorted(path.name.partition(".")[0] for path in (ROOT / "launch").glob("*.launch.py"))
+    return json.dumps({file: arguments_of(file) for file in files}, indent=1, ensure_ascii=False) + "\n"
+
+
 if __name__ == "__main__":
     PAGE.write_text(render())
+    LAUNCH_ARGUMENTS.write_text(launch_arguments())

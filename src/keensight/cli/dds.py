@@ -2,7 +2,7 @@
 
 import argparse
 
-from keensight.nodes import dds
+from keensight.nodes.dds_profile import write_profile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,4 +11,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    print(dds.profile(network=options.network or options.radio, radio=options.radio))
+    print(write_profile(network=options.network or options.radio, radio=options.radio))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from keensight.cli import run as run_command
 from keensight.cli.flags import add_flags
+from keensight.io.files import user_path
 from keensight.io.sources import DEMO_FLIGHT
 from keensight.nodes.settings import ReplaySettings
 from keensight.report.results import OutputSettings
@@ -13,7 +14,9 @@ from keensight.report.results import OutputSettings
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", nargs="?", metavar="SOURCE", help="Default: a short flight over the stage.")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="Folder for the results. Default: a new one in runs/.")
+    parser.add_argument(
+        "--out", type=user_path, metavar="DIR", help="Folder for the results. Default: a new one in runs/."
+    )
     parser.add_argument(
         "--preset",
         dest="config",

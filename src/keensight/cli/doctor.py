@@ -5,14 +5,13 @@ import logging
 import os
 from collections import Counter
 from itertools import chain
-from pathlib import Path
 from typing import get_args
 
 from keensight.cli.flags import add_flags, read_flags
 from keensight.detect.settings import BackendName
 from keensight.doctor import camera, machine
 from keensight.geo.settings import GeoSettings
-from keensight.io.files import readable
+from keensight.io.files import readable, user_path
 from keensight.nodes import dds
 
 _LISTENING_S = 5.0
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    settings, path = read_flags(options, GeoSettings), Path(options.source or "").expanduser()
+    settings, path = read_flags(options, GeoSettings), user_path(options.source or "")
     logging.getLogger("keensight").setLevel(logging.ERROR)  # its findings say the same
     network, levels = options.network or dds.wants_network(os.environ), Counter[str]()
     checks = [machine.check_network(), machine.check_ros(network=network), machine.check_storage()]

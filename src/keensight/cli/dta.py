@@ -2,13 +2,13 @@
 
 import argparse
 import shlex
-from pathlib import Path
 
 from keensight.cli import dta_loop
 from keensight.cli.flags import add_flags, read_flags
 from keensight.dta.settings import EvaluateSettings, FitSettings, OptimizeSettings
 from keensight.errors import require_extra
-from keensight.io.files import readable, refuse_existing
+from keensight.io.files import readable, user_path
+from keensight.io.outputs import OutputFolder, paths_among
 
 _ACTIONS = {
     "fit": "Train a DTN, which says how any paint looks on a vehicle.",
@@ -26,20 +26,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for each in parsers:
         each.set_defaults(parser=each)
         text = "Folder for the results." + " An unfinished run in it is resumed." * (each is not evaluate)
-        each.add_argument("--out", type=Path, required=True, metavar="DIR", help=text)
+        each.add_argument("--out", type=user_path, required=True, metavar="DIR", help=text)
         each.add_argument("--overwrite", action="store_true", help="Replace the results that are in DIR.")
     fit.add_argument(
         "data",
-        type=Path,
+        type=user_path,
         nargs="+",
         metavar="DATA",
         help="Repaint bags, or folders of reference/, texture/, rendered/.",
     )
-    fit.add_argument("--val", type=Path, metavar="DATA", help="Views that are only scored.")
+    fit.add_argument("--val", type=user_path, metavar="DATA", help="Views that are only scored.")
     add_flags(fit, FitSettings, "fitting")
-    optimize.add_argument("bag", type=Path, metavar="BAG", help="From `keensight sim record` or carla_ros_bridge.")
+    optimize.add_argument("bag", type=user_path, metavar="BAG", help="From `keensight sim record` or carla_ros_bridge.")
     add_flags(optimize, OptimizeSettings, "optimisation")
-    evaluate.add_argument("pattern", type=Path, metavar="PATTERN", help="The folder of `dta optimize`, or an image.")
+    evaluate.add_argument(
+        "pattern", type=user_path, metavar="PATTERN", help="The folder of `dta optimize`, or an image."
+    )
     add_flags(evaluate, EvaluateSettings, "scoring; what is left out is as in the pattern's optimisation")
     dta_loop.add_arguments(loop)
 
@@ -76,9 +78,13 @@ def _evaluate(options: argparse.Namespace) -> None:
     from keensight.dta.evaluation import Evaluation
     from keensight.report.camouflage import FILES, describe, write_camouflage
 
-    refuse_existing([options.out / name for name in FILES], overwrite=options.overwrite)
-    evaluation = Evaluation(options.pattern, settings)
-    options.out.mkdir(parents=True, exist_ok=True)  # a wrong folder is better found before the renders than after
-    metrics = evaluation.run()
-    write_camouflage(options.out, evaluation, metrics)
+    identity = [options.pattern.resolve(), settings.given()]
+    inputs = [options.pattern, *paths_among(settings.given())]
+    with OutputFolder(options.out, "dta evaluate", FILES, overwrite=options.overwrite, inputs=inputs) as folder:
+        folder.check(identity=identity)
+        evaluation = Evaluation(options.pattern, settings)
+        metrics = evaluation.run()
+        folder.begin(identity)
+        write_camouflage(folder.work, evaluation, metrics)
+        folder.commit()
     print(*map(describe, metrics["rows"]), f"Report: {readable((options.out / FILES[-1]).absolute())}", sep="\n")

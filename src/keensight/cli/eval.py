@@ -3,13 +3,18 @@
 import argparse
 import json
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from keensight.cli.flags import add_flags, flag_values
 from keensight.cli.recipes import add_job_arguments, read_settings
 from keensight.errors import SettingsError, require_extra
-from keensight.io.files import readable, refuse_existing, write_atomically
+from keensight.io.datasets.layouts import collected_warnings
+from keensight.io.files import readable, user_path, write_atomically
+from keensight.io.outputs import OutputFolder, paths_among
+from keensight.report.page import METRICS
 from keensight.robust.settings import EvalSettings
 from keensight.sar.settings import LocaliserSettings
 
@@ -21,7 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, EvalSettings, "evaluation")
     add_flags(parser, LocaliserSettings, "a person localiser, which --method chooses in place of a model")
     parser.add_argument(
-        "--detections", type=Path, metavar="FILE", help="Score these people instead. DATASET is then the labels' JSON."
+        "--detections",
+        type=user_path,
+        metavar="FILE",
+        help="Score these people instead. DATASET is then the labels' JSON.",
     )
 
 
@@ -33,11 +41,12 @@ def run(options: argparse.Namespace) -> int:
     from keensight.report.evaluation import FILES, write_evaluation
     from keensight.robust.evaluation import Evaluation
 
-    refuse_existing([options.out / name for name in FILES], overwrite=options.overwrite)
-    evaluation = Evaluation(options.dataset, settings)
-    options.out.mkdir(parents=True, exist_ok=True)  # a wrong folder is better found before the attacks than after
-    metrics = evaluation.run()
-    write_evaluation(options.out, evaluation, metrics)
+    with _output(options, FILES, settings.given()) as folder:
+        evaluation = Evaluation(options.dataset, settings)
+        metrics = evaluation.run()
+        write_evaluation(folder, evaluation, metrics)
+    for note in metrics["dataset"]["notes"]:
+        print(f"Note: {readable(note)}")
     failures = [_announce(model, settings.min_map50) for model in (metrics, *metrics["other_models"])]
     print(f"Report: {readable((options.out / FILES[-1]).absolute())}")
     return GATE_FAILED if settings.min_map50 and any(failures) else 0
@@ -51,20 +60,34 @@ def _score_localiser(options: argparse.Namespace, settings: EvalSettings) -> int
         raise SettingsError(
             f"--{name.replace('_', '-')} is for scoring models. Leave it out, or the localiser's flags."
         )
-    refuse_existing([path := options.out / "metrics.json"], overwrite=options.overwrite)
-    if options.detections:
-        metrics = scoring.evaluate_file(options.detections, options.dataset)
-    else:
-        localiser = Localiser(**flag_values(options, LocaliserSettings))
-        metrics = scoring.evaluate(localiser, options.dataset, settings.split)
-    write_atomically(path, json.dumps(metrics, indent=1).encode())
+    values = flag_values(options, LocaliserSettings)
+    with _output(options, [METRICS], values | {"detections": str(options.detections or "")}) as folder:
+        with collected_warnings() as notes:
+            if options.detections:
+                metrics = scoring.evaluate_file(options.detections, options.dataset)
+            else:
+                metrics = scoring.evaluate(Localiser(**values), options.dataset, settings.split)
+        metrics["notes"] = notes
+        write_atomically(folder / METRICS, json.dumps(metrics, indent=1).encode())
     print(
         f"{metrics['people']} people in {metrics['images']} images: AP {metrics['ap']:.3f} "
         f"at IoU {candidates.LEAST_IOU}, recall {metrics['recall']:.3f}, "
         f"{metrics['false_alarms_per_image']:.2f} false alarms an image; "
-        f"the course's metric {metrics['course_ap']:.3f}.\nWrote {readable(path)}"
+        f"the course's metric {metrics['course_ap']:.3f}.\nWrote {readable(options.out / METRICS)}"
     )
     return 0
+
+
+@contextmanager
+def _output(options: argparse.Namespace, names: Sequence[str], values: dict[str, Any]) -> Iterator[Path]:
+    """Where to write. A wrong folder is refused before the attacks, and not after."""
+    identity = [options.dataset.resolve(), values]
+    inputs = [options.dataset, *paths_among(values)]
+    with OutputFolder(options.out, "eval", names, overwrite=options.overwrite, inputs=inputs) as folder:
+        folder.check(identity=identity)
+        folder.begin(identity)
+        yield folder.work
+        folder.commit()
 
 
 def _announce(model: dict[str, Any], least: float) -> bool:

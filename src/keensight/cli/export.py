@@ -1,19 +1,18 @@
 """`keensight export`"""
 
 import argparse
-from pathlib import Path
 
 from keensight.cli.flags import add_flags, flag_values
 from keensight.detect.export import export
 from keensight.detect.settings import ExportSettings
 from keensight.errors import SettingsError
-from keensight.io.files import readable
+from keensight.io.files import readable, user_path
 from keensight.io.sources import open_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="A shipped or hub name, or a .pt or .onnx file.")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="The .onnx or .pt file to write.")
+    parser.add_argument("--out", type=user_path, required=True, metavar="FILE", help="The .onnx or .pt file to write.")
     parser.add_argument("--int8", action="store_true", help="Quantise to int8. Needs --calibrate.")
     parser.add_argument("--calibrate", metavar="SOURCE", help="Frames like those that the model will meet.")
     parser.add_argument("--topic", default="", help="The calibration bag's image topic, where it has several.")

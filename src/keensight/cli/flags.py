@@ -27,7 +27,7 @@ def add_flags(
         elif get_origin(field.annotation) is tuple:
             options |= {"nargs": "+", "action": "extend"}
         elif get_origin(field.annotation) is Literal and name not in any_word:
-            options["choices"] = get_args(field.annotation)
+            options |= {"choices": get_args(field.annotation), "type": str.lower}
         if isinstance(field.json_schema_extra, dict) and (bare := field.json_schema_extra.get("bare_flag")):
             options |= {"nargs": "?", "const": bare}
             text += f" Without a value: {bare}."

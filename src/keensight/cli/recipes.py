@@ -1,20 +1,21 @@
 """What `train` and `eval` share: their arguments, and settings from a `--preset` file."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from keensight.cli.flags import flag_values
 from keensight.errors import SettingsError, suggestion
-from keensight.io.files import find_preset, read_yaml
+from keensight.io.files import find_preset, read_yaml, user_path
 from keensight.settings import S
 
 _SECTIONS = ("train", "eval")
 
 
 def add_job_arguments(parser: argparse.ArgumentParser, out_help: str) -> None:
-    parser.add_argument("dataset", type=Path, metavar="DATASET", help="A VisDrone, DOTA, YOLO, COCO or VOC data set.")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help=out_help)
+    parser.add_argument(
+        "dataset", type=user_path, metavar="DATASET", help="A VisDrone, DOTA, YOLO, COCO or VOC data set."
+    )
+    parser.add_argument("--out", type=user_path, required=True, metavar="DIR", help=out_help)
     parser.add_argument("--overwrite", action="store_true", help="Replace the results that are in DIR.")
     parser.add_argument("--preset", metavar="NAME|FILE.yaml", help="Settings to start from, such as visdrone-study.")
 

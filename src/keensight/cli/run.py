@@ -2,11 +2,12 @@
 
 import argparse
 from collections.abc import Iterable
-from pathlib import Path
 
 from keensight.cli.flags import add_flags, flag_values, read_flags
 from keensight.errors import SettingsError, require_extra
-from keensight.nodes.settings import NODES, CameraNodeSettings, Config, ReplaySettings, read_config
+from keensight.io.files import user_path
+from keensight.nodes.config import Config, read_config
+from keensight.nodes.settings import NODES, CameraNodeSettings, ReplaySettings
 
 _OWN_FLAGS = ("source", "topic", "out", "overwrite")
 
@@ -15,7 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "config", metavar="PRESET|FILE.yaml", help="detector, sar, uav, vehicle, carla, stage, dta or a file."
     )
-    parser.add_argument("--out", type=Path, metavar="DIR", help="With --source: answer every frame and write results.")
+    parser.add_argument(
+        "--out", type=user_path, metavar="DIR", help="With --source: answer every frame and write results."
+    )
     parser.add_argument("--overwrite", action="store_true", help="Replace results that are already in DIR.")
     add_node_arguments(parser)
     add_flags(parser, ReplaySettings, "replay", skip=["topic"])
@@ -24,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_node_arguments(parser: argparse.ArgumentParser, nodes: Iterable[str] = NODES) -> None:
     parser.add_argument("--topic", default="", help="The live camera's topic, or the bag's where it has several.")
     parser.add_argument("--network", action="store_true", help="Let DDS reach other machines.")
+    parser.add_argument("--namespace", default="", help="The nodes' ROS namespace.")
     parser.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help="The rest goes to detector and sar.")
     add_flags(parser, CameraNodeSettings, "cameras and positions")
     taken = {*CameraNodeSettings.model_fields, *_OWN_FLAGS}
@@ -33,13 +37,20 @@ def add_node_arguments(parser: argparse.ArgumentParser, nodes: Iterable[str] = N
 
 
 def run(options: argparse.Namespace) -> None:
-    config, replay = _with_flags(read_config(options.config), options), read_flags(options, ReplaySettings)
+    config, replay = (
+        _with_flags(read_config(options.config, options.namespace), options),
+        read_flags(options, ReplaySettings),
+    )
     if options.out and not replay.source and "dta" not in config:
         raise SettingsError("--out needs --source. To keep a live run, record its topics with `ros2 bag record`.")
     require_extra("ros", "Running nodes")
     from keensight.nodes.runner import run_job, run_nodes
 
-    ros = {"network": options.network, "ros_arguments": ["--ros-args", *options.ros_args]}
+    ros = {
+        "network": options.network,
+        "namespace": options.namespace,
+        "ros_arguments": ["--ros-args", *options.ros_args],
+    }
     if "dta" in config:
         if len(config) > 1:
             raise SettingsError("The dta node runs alone. Give it a config file of its own.")
@@ -58,7 +69,10 @@ def run(options: argparse.Namespace) -> None:
         run_nodes(config, replay, source, **ros)
         return
     outputs = read_flags(options, OutputSettings)
-    with announced(Results(options.out, source, outputs, "publish to detections")) as results:
+    job = {f"{node}.{name}": value for node, values in config.items() for name, value in values.items()}
+    with announced(
+        Results(options.out, source, outputs, "publish to detections", job, search="sar" in config)
+    ) as results:
         run_nodes(config, replay, source, results, **ros)
 
 

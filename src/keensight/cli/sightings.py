@@ -1,24 +1,41 @@
 """`keensight sightings`"""
 
 import argparse
+import logging
 from pathlib import Path
 
 from keensight.geo import maps
-from keensight.geo.journal import JOURNAL, read_journal
-from keensight.io.files import readable, refuse_existing
-from keensight.report.page import write_page
+from keensight.geo.journal import JOURNAL
+from keensight.geo.record import find_journals, read_journal
+from keensight.io.files import readable, user_path
+from keensight.io.outputs import OutputFolder
+from keensight.report.page import REPORT, write_page
 from keensight.report.search import write_search
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("journal", type=Path, metavar="JOURNAL", help=f"A {JOURNAL}, whole or cut short.")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="Folder for the maps and the report.")
+    parser.add_argument(
+        "journals", type=user_path, nargs="+", metavar="JOURNAL", help=f"A {JOURNAL}, whole or not, or its folder."
+    )
+    parser.add_argument("--out", type=user_path, required=True, metavar="DIR", help="Folder for the maps and report.")
     parser.add_argument("--overwrite", action="store_true", help="Replace those that are already in DIR.")
 
 
 def run(options: argparse.Namespace) -> None:
-    journal = options.journal / JOURNAL if options.journal.is_dir() else options.journal
-    record, report = read_journal(journal), options.out / "report.html"
-    refuse_existing([report, *(options.out / name for name in maps.FILES)], overwrite=options.overwrite)
-    write_page(report, "sightings.html", source=readable(journal.name), search=write_search(record, options.out))
-    print(f"{len(record.sightings)} sightings.\nReport: {readable(report.absolute())}")
+    journals: list[Path] = [journal for path in options.journals for journal in find_journals(path)]
+    record = read_journal(*journals)
+    if len(journals) > len(options.journals):
+        record.warnings.append("A search was cut off while it was replacing another. The sightings of both are here.")
+    names = (*maps.FILES, REPORT)
+    with OutputFolder(options.out, "sightings", names, overwrite=options.overwrite, inputs=journals) as folder:
+        folder.check(identity=journals)
+        folder.begin(journals)
+        source = ", ".join(readable(journal.name) for journal in journals)
+        search = write_search(record, folder.work)
+        write_page(folder.work / REPORT, "sightings.html", source=source, warnings=record.warnings, search=search)
+        folder.commit()
+    for warning in record.warnings:
+        log.warning("%s", warning)
+    print(f"{len(record.sightings)} sightings.\nReport: {readable((options.out / REPORT).absolute())}")

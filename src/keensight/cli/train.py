@@ -30,4 +30,5 @@ def run(options: argparse.Namespace) -> None:
         score = ["keensight", "eval", options.dataset, "--model", folder.pt, "--out", options.out / "eval"]
         score += ["--class-map", settings.class_map] if settings.class_map else []
         print(folder.verdict)
-        print(readable(f"Wrote {folder.pt} and {folder.onnx}. To score it:\n  {shlex.join(map(str, score))}"))
+        written = ", ".join(str(path) for path in (folder.pt, folder.onnx, folder.int8) if path.exists())
+        print(readable(f"Wrote {written}. To score it:\n  {shlex.join(map(str, score))}"))

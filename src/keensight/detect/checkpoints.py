@@ -1,6 +1,7 @@
 """Ultralytics models in torch: loaded without running their code, rebuilt from ONNX, and saved."""
 
 import copy
+import io
 import itertools
 import re
 import warnings
@@ -24,7 +25,7 @@ from ultralytics.utils.loss import v8OBBLoss as v8OBBLoss  # noqa: E402
 
 from keensight.detect.graph import CLASS, Graph  # noqa: E402
 from keensight.errors import ModelError  # noqa: E402
-from keensight.io.files import read_yaml  # noqa: E402
+from keensight.io.files import read_yaml, write_atomically  # noqa: E402
 
 # The environment variable comes too late if the calling program imported Ultralytics first.
 tasks.SAFE_LOAD = True
@@ -105,7 +106,9 @@ def task_of(model: Yolo) -> str:
 def save(model: Yolo, path: Path) -> None:
     """Write a checkpoint that stock Ultralytics loads."""
     arguments = {"task": task_of(model), "imgsz": model.imgsz}
-    torch.save({"model": model, "train_args": arguments, "version": ultralytics.__version__, "epoch": -1}, path)
+    buffer = io.BytesIO()  # torch would report a full disk as an obscure RuntimeError
+    torch.save({"model": model, "train_args": arguments, "version": ultralytics.__version__, "epoch": -1}, buffer)
+    write_atomically(path, buffer.getvalue())
 
 
 def _config(architecture: str) -> dict[str, Any]:

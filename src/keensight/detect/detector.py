@@ -13,7 +13,7 @@ from keensight.detect.network import Network
 from keensight.detect.overlap import best, one_box_each
 from keensight.detect.settings import DEFAULT_MODEL, DetectorSettings
 from keensight.detect.tiling import detect_tiled
-from keensight.detections import Array, Detections
+from keensight.detections import MAX_BOXES, Array, Detections
 from keensight.errors import ModelError, SettingsError, suggestion
 from keensight.frame import Frame, Image
 
@@ -60,12 +60,12 @@ class Detector:
             with self._lock:
                 found, letterbox = self._network.candidates(pixels, frame.order, conf, names)
             if self.info.nms_free:
-                return letterbox.to_source(best(found, settings.max_detections))
-            return letterbox.to_source(one_box_each(found, iou, settings.max_detections))
+                return letterbox.to_source(best(found, MAX_BOXES))
+            return letterbox.to_source(one_box_each(found, iou, MAX_BOXES))
 
         if settings.tile:
             return detect_tiled(detect, frame.eight_bit(), settings.tile, iou, settings.max_detections)
-        return detect(frame.eight_bit())
+        return detect(frame.eight_bit()).first(settings.max_detections)
 
     def adjust(self, **changes: Any) -> None:
         """Change `conf`, `iou`, `classes` or `max_detections`, from the next image on."""

@@ -12,9 +12,9 @@ from keensight.detect import half, models, quantize
 from keensight.detect.detector import Detector
 from keensight.detect.graph import CONF_KEY, IOU_KEY, PURPOSE_KEY, Graph
 from keensight.detect.settings import ExportSettings
-from keensight.errors import ModelError
+from keensight.errors import KeensightError, ModelError
 from keensight.frame import Frame
-from keensight.io.files import refuse_existing, write_atomically
+from keensight.io.files import write_atomically
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def export(model: str, out: Path, *, calibration: Iterable[Frame] | None = None,
     if suffix == ".pt" and (calibration is not None or carried or settings.half):
         raise ModelError("--int8, --half, --imgsz, --conf, --iou and --purpose apply to ONNX only. End --out in .onnx.")
     source = models.locate(model)
-    refuse_existing([out], overwrite=settings.overwrite, inputs=[source])
+    _check_target(out, [source, getattr(calibration, "path", source)], overwrite=settings.overwrite)
     if suffix == ".pt":
         write_atomically(out, models.convert(source, suffix))
         return
@@ -60,3 +60,12 @@ def export(model: str, out: Path, *, calibration: Iterable[Frame] | None = None,
             agreement = quantize.check_agreement(float_model, result, held_out)
             log.info("int8 agrees with float on %.1f%% of detections in %d frames.", 100 * agreement, len(held_out))
         write_atomically(out, result.read_bytes())
+
+
+def _check_target(out: Path, inputs: Iterable[Path], *, overwrite: bool) -> None:
+    if out.is_dir():
+        raise KeensightError(f"{out} is a folder. Give --out the name of a file.")
+    if out.resolve() in [each.resolve() for each in inputs]:
+        raise KeensightError(f"{out} is both an input and a result of this job. Choose another --out.")
+    if out.exists() and not overwrite:
+        raise KeensightError(f"{out} already exists. Choose another --out, or pass --overwrite to replace it.")

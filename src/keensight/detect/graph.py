@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 import onnx
@@ -32,6 +33,7 @@ class Graph:
         if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in _tensors(graph)):
             raise ModelError(f"{name} keeps its weights in other files, which are never read. {_EXPORT_AGAIN}")
         half.widen_weights(graph)
+        _sort_nodes(graph, name)
         self.nodes = list(graph.node)
         self.constants = {tensor.name: tensor for tensor in graph.initializer}
         self.constants |= {n.output[0]: n.attribute[0].t for n in self.nodes if n.op_type == "Constant"}
@@ -123,6 +125,21 @@ class Graph:
         while ".weight" not in tensor and tensor in self.producers and self.producers[tensor].input:
             tensor = self.producers[tensor].input[0]
         return tensor.partition(".weight")[0]
+
+
+def _sort_nodes(graph: onnx.GraphProto, name: str) -> None:
+    """Each after those that it reads. Converters to half precision add their casts at the end."""
+    nodes = list(graph.node)
+    makers = {output: number for number, node in enumerate(nodes) for output in node.output if output}
+    needs = {number: [makers[each] for each in node.input if each in makers] for number, node in enumerate(nodes)}
+    if all(earlier < number for number, own in needs.items() for earlier in own):
+        return
+    try:
+        order = list(TopologicalSorter(needs).static_order())
+    except CycleError:
+        raise ModelError(f"{name} is damaged: its layers form a circle. {_EXPORT_AGAIN}") from None
+    del graph.node[:]
+    graph.node.extend(nodes[number] for number in order)
 
 
 def _tensors(graph: onnx.GraphProto) -> list[onnx.TensorProto]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from keensight.detect import offline
 from keensight.errors import ModelError, require_extra
 from keensight.io.cache import cache_dir, cached
+from keensight.io.files import user_path
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ _HUB_REPOSITORIES = {r"yolo11[nsmlx](-obb)?": "Ultralytics/YOLO11", r"yolov8[nsm
 
 def locate(model: str) -> Path:
     """The model's file, downloaded first if it is a hub name that is not yet in the cache."""
-    path = Path(model).expanduser()
+    path = user_path(model)
     if path.is_file():
         if path.suffix.lower() not in (".pt", ".onnx"):
             raise ModelError(f"{path} is not a .pt or .onnx file. Pass an Ultralytics detection model.")

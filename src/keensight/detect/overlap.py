@@ -63,23 +63,23 @@ def suppress(found: Detections, threshold: float, limit: int, group_of: Callable
         if found.angles is None:
             survivors = cv2.dnn.NMSBoxes([rectangles[i] for i in rows], [scores[i] for i in rows], 0, threshold)
         else:
-            survivors = _oriented_survivors(found[rows], threshold, limit)
+            survivors = _oriented_survivors(found[rows], threshold)
         kept += [rows[survivor] for survivor in survivors]
-    return found[np.array(sorted(kept, key=lambda row: -scores[row])[:limit], int)]
+    return found[np.array(sorted(kept, key=lambda row: -scores[row]), int)].first(limit)
 
 
 def best(found: Detections, limit: int) -> Detections:
-    return found[np.argsort(-found.scores, kind="stable")[:limit]]
+    return found[np.argsort(-found.scores, kind="stable")].first(limit)
 
 
-def _oriented_survivors(found: Detections, threshold: float, limit: int) -> list[int]:
+def _oriented_survivors(found: Detections, threshold: float) -> list[int]:
     assert found.angles is not None
     # OpenCV's own version intersects every pair, which takes seconds in a harbour. This tries only neighbours.
     turned = list(zip(found.centres.tolist(), found.sizes.tolist(), np.degrees(found.angles).tolist(), strict=True))
     bounds, sizes, alive = found.upright().boxes, areas(found), np.ones(len(found), bool)
     kept: list[int] = []
     for row in np.argsort(-found.scores, kind="stable").tolist():
-        if alive[row] and len(kept) < limit:
+        if alive[row]:
             kept.append(row)
             alive[row] = False
             room = (np.minimum(bounds[:, 2:], bounds[row, 2:]) - np.maximum(bounds[:, :2], bounds[row, :2])).clip(0)

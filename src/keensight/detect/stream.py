@@ -21,6 +21,9 @@ def load_detector(settings: StreamSettings) -> Detector:
 class Stream(ABC):
     def __init__(self, settings: GeoSettings, labels: Callable[[], Iterable[str]], least_iou: float) -> None:
         self.locator, self.scorecard = Locator(settings), Scorecard(labels, least_iou)
+        self.omitted = 0
+        """How many boxes of the last frame were cut off."""
+        self._camera = 0, ""
 
     def feed(self, packet: Packet) -> None:
         """Take a live message about the camera. A source's come with its frames."""
@@ -30,7 +33,11 @@ class Stream(ABC):
     def __call__(self, frame: Frame) -> Detections:
         for packet in frame.companions:
             self.scorecard.feed(packet)
+        if self._camera != (frame.recording, frame.frame_id):
+            self._camera = frame.recording, frame.frame_id
+            self.restart()
         found = self._find(frame, self.locator.view(frame))
+        self.omitted = found.omitted
         self.scorecard.add(frame.stamp, found)
         return found
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from keensight.detect.overlap import areas, best, intersections, one_box_each, same_kind
-from keensight.detections import Array, Detections
+from keensight.detections import MAX_BOXES, Array, Detections
 from keensight.frame import Image
 
 OVERLAP = 0.2
@@ -27,7 +27,7 @@ def detect_tiled(detect: Callable[[Image], Detections], image: Image, side: int,
     height, width = image.shape[:2]
     overview = detect(image)
     if max(height, width) <= side:
-        return overview
+        return overview.first(limit)
     whole, pieces = [overview], []
     for top in tile_starts(height, side):
         for left in tile_starts(width, side):
@@ -35,8 +35,8 @@ def detect_tiled(detect: Callable[[Image], Detections], image: Image, side: int,
             cut = _touches_inner_edge(found.upright().boxes, left, top, side, width, height)
             whole.append(found[~cut])
             pieces.append(found[cut])
-    objects = one_box_each(Detections.join(whole), min(iou, _SAME_OBJECT_IOU), limit)
-    parts = best(Detections.join(pieces), _MAX_PIECES)
+    objects = one_box_each(Detections.join(whole), min(iou, _SAME_OBJECT_IOU), MAX_BOXES)
+    parts = replace(best(Detections.join(pieces), _MAX_PIECES), omitted=0)  # pieces are not objects
     covered = (intersections(parts, objects) > _COVERED * areas(parts)[:, None]) & same_kind(parts, objects)
     return best(Detections.join([objects, _join_pieces(parts[np.flatnonzero(~covered.any(axis=1))])]), limit)
 

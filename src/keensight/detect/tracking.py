@@ -36,11 +36,13 @@ class Tracker:
         self._count = 0
 
     def __call__(self, found: Detections, frame: Frame) -> Detections:
-        if self._previous:
+        if not frame.sequential:  # boxes that overlap in two photos are not one object
+            self.reset()
+        elif self._previous:
             stamp, size = self._previous
-            if not 0 <= frame.stamp - stamp <= _LONGEST_GAP_NS or frame.size != size:
+            if not 0 <= frame.exposed_at - stamp <= _LONGEST_GAP_NS or frame.size != size:
                 self.reset()
-        self._previous = frame.stamp, frame.size
+        self._previous = frame.exposed_at, frame.size
         self._count += 1
 
         rectangles = found.upright().rectangles()

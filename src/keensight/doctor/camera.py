@@ -14,7 +14,7 @@ from keensight.geo.locator import Locator
 from keensight.geo.settings import GeoSettings
 from keensight.io import companions, messages, pixels, wire
 from keensight.io.sources import open_source
-from keensight.nodes import dds
+from keensight.nodes.dds_profile import LARGE_FRAME_REMEDY
 from keensight.spatial import Intrinsics
 
 _SAMPLE = 60
@@ -48,9 +48,7 @@ def check_topic(topic: str, settings: GeoSettings, seconds: float, *, network: b
     if heard.problem:
         yield Finding("warn", "topic", heard.problem)
     if heard.link.best_effort and heard.largest > _LARGE_FRAME_BYTES:
-        yield Finding(
-            "warn", "QoS", f"The publisher is best effort, which loses large frames. {dds.LARGE_FRAME_REMEDY}"
-        )
+        yield Finding("warn", "QoS", f"The publisher is best effort, which loses large frames. {LARGE_FRAME_REMEDY}")
     else:
         yield Finding("ok", "QoS", f"{heard.link.topic} is {'best effort' if heard.link.best_effort else 'reliable'}.")
     yield from _check_frames(heard.frames, settings, stamped=True)
@@ -84,7 +82,7 @@ def _check_frames(frames: Iterable[Frame], settings: GeoSettings, *, stamped: bo
 
 
 def _lenses(frame: Frame) -> Iterator[Intrinsics | None]:
-    for topic, kind, data in frame.companions:
+    for topic, kind, data, _ in frame.companions:
         if companions.role_of(topic, kind) == "camera_info":
             try:
                 yield messages.read_camera_info(wire.decode(data, kind))

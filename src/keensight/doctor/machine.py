@@ -21,7 +21,7 @@ from keensight.doctor.finding import Finding
 from keensight.errors import KeensightError, explained, require_extra
 from keensight.io.cache import cache_dir
 from keensight.io.sources import DEMO_FLIGHT, open_source
-from keensight.nodes import dds
+from keensight.nodes import dds, dds_profile
 
 _EXTRAS = {
     "train": "Training, attacking or converting a model",
@@ -54,13 +54,15 @@ def check_network() -> Iterator[Finding]:
         text = "ROS's variables open DDS to every host that can reach this one. Unset them, or secure it with SROS 2."
         yield Finding("warn", "network", text)
     else:
-        yield Finding("ok", "network", "`keensight run` keeps DDS on this machine, unless it is given --network.")
+        yield Finding(
+            "ok", "network", "The nodes keep DDS on this machine, unless they get --network or network:=true."
+        )
 
 
 def check_storage() -> Iterator[Finding]:
     free = shutil.disk_usage("/dev/shm").free
-    if free < dds.ENOUGH_SHARED_MEMORY:
-        yield Finding("warn", "shared memory", dds.SMALL_SHARED_MEMORY % (free >> 20))
+    if free < dds_profile.ENOUGH_SHARED_MEMORY:
+        yield Finding("warn", "shared memory", dds_profile.SMALL_SHARED_MEMORY % (free >> 20))
     else:
         yield Finding("ok", "shared memory", f"/dev/shm has {free >> 20} MB free.")
     try:

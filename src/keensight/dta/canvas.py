@@ -1,7 +1,6 @@
 """A view made ready for painting: its DTN maps do not depend on the pattern, so they are found once."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,6 +14,7 @@ from keensight.dta.network import STAGE_DTN, Dtn, planes, render
 from keensight.dta.repaints import MARGIN
 from keensight.dta.views import View, surface_points, window_around
 from keensight.frame import Image
+from keensight.io.files import user_path
 from keensight.sim.plans import GREY
 from keensight.spatial import Intrinsics, Pose
 
@@ -66,7 +66,7 @@ class Shader:
     def __init__(self, dtn: str, has_repaints: bool, device: torch.device) -> None:
         self.kind = "fitted DTN" if dtn else "repaints" if has_repaints else "shipped DTN"
         self._device = device
-        self._dtn = None if self.kind == "repaints" else Dtn.load(Path(dtn).expanduser() if dtn else STAGE_DTN, device)
+        self._dtn = None if self.kind == "repaints" else Dtn.load(user_path(dtn) if dtn else STAGE_DTN, device)
 
     def __call__(self, view: View) -> Canvas:
         window = window_around(view.mask, MARGIN)

@@ -17,6 +17,7 @@ from keensight.dta.search import vehicle_classes
 from keensight.dta.settings import DETR
 from keensight.errors import ModelError, require_extra
 from keensight.frame import Frame, Image
+from keensight.io.files import user_path
 from keensight.robust.compute import fast_dtype
 from keensight.robust.metrics import MAP_CONF
 
@@ -33,8 +34,8 @@ class VehicleFinder:
         self.name = "/".join(Path(model).parts[-2 if Path(model).stem == "model" else -1 :])  # as training names them
         self._wanted = classes
         self._detect: Any
-        if model == DETR or Path(model).expanduser().is_dir():
-            self._detect = _Transformer(_DETR_REPOSITORY if model == DETR else str(Path(model).expanduser()), device)
+        if model == DETR or user_path(model).is_dir():
+            self._detect = _Transformer(_DETR_REPOSITORY if model == DETR else str(user_path(model)), device)
         else:
             self._detect = Detector(model, imgsz=imgsz, conf=MAP_CONF, max_detections=MAX_BOXES, warmup=())
 

@@ -20,6 +20,7 @@ from keensight.dta.settings import BagSettings, DetectorChoice, EvaluateSettings
 from keensight.dta.trials import PAINTS, Trial
 from keensight.errors import KeensightError, SettingsError
 from keensight.frame import Image
+from keensight.io.files import user_path
 from keensight.io.pixels import shrink
 from keensight.robust.compute import choose_device
 from keensight.robust.job import FORMAT_VERSION
@@ -127,7 +128,7 @@ class Evaluation:
         return shader.kind
 
     def _predict_bag(self) -> str:
-        settings, path = self.settings, Path(self.settings.bag).expanduser()
+        settings, path = self.settings, user_path(self.settings.bag)
         if not path.exists():
             raise SettingsError(f"{path} does not exist. Give the bag with --bag, or score on the stage with --stage.")
         recording = Recording(path, settings)

@@ -24,10 +24,10 @@ from keensight.dta.shelf import Shelf
 from keensight.dta.views import window_around
 from keensight.errors import ModelError, SettingsError, SourceError
 from keensight.frame import Image
-from keensight.io.files import readable, remove, write_atomically
+from keensight.io.files import readable, write_atomically
 from keensight.io.pixels import to_png
 from keensight.robust.compute import choose_device, fast_dtype
-from keensight.robust.job import FORMAT_VERSION, JobFolder
+from keensight.robust.job import CHECKPOINT, FORMAT_VERSION, JobFolder
 from keensight.robust.training.optimizers import Optimizer, scheduled
 
 log = logging.getLogger(__name__)
@@ -45,21 +45,24 @@ def fit(
     began, device = time.monotonic(), choose_device(settings.device)
     if val and val.resolve() in [path.resolve() for path in data]:
         raise SettingsError("--val names the data that is fitted. Give it other views.")
-    folder = JobFolder(out, [network.FILE, VAL, METRICS], overwrite=overwrite, inputs=[*data, *filter(None, [val])])
-    sources, held_out = [open_repaints(path, settings) for path in data], val and open_repaints(val, settings)
-    views = Shelf(each.cropped() for each in tqdm(chain(*sources), "reading", unit="view") if each.target.any())
-    if not views:
-        raise SourceError("No view shows a vehicle. texture/ must have the paint on the vehicle and black elsewhere.")
-    folder.claim({"job": "dta fit", "data": f"{len(views)} views"} | settings.model_dump(mode="json"))
-    fitter = _Fitter(views, settings, device)
-    lines = run_steps(fitter, folder, settings, math.ceil(settings.epochs * len(views) / settings.batch), began)
-    fitter.network.save(out / network.FILE)
-    metrics: dict[str, Any] = {"format_version": FORMAT_VERSION, "variant": settings.variant, "views": len(views)}
-    metrics |= {"steps": lines[-1]["step"], "train_mse": float(np.mean([line["mse"] for line in lines[-10:]]))}
-    if held_out:
-        metrics["val"] = score(Dtn.load(out, device), held_out, out / VAL)
-    write_atomically(out / METRICS, json.dumps(metrics, indent=1).encode())
-    remove([folder.checkpoint])
+    inputs = [*data, *filter(None, [val])]
+    with JobFolder(out, "dta fit", [network.FILE, VAL, METRICS], overwrite=overwrite, inputs=inputs) as folder:
+        sources, held_out = [open_repaints(path, settings) for path in data], val and open_repaints(val, settings)
+        views = Shelf(each.cropped() for each in tqdm(chain(*sources), "reading", unit="view") if each.target.any())
+        if not views:
+            raise SourceError(
+                "No view shows a vehicle. texture/ must have the paint on the vehicle and black elsewhere."
+            )
+        folder.claim({"job": "dta fit", "data": f"{len(views)} views"} | settings.model_dump(mode="json"))
+        fitter = _Fitter(views, settings, device)
+        lines = run_steps(fitter, folder, settings, math.ceil(settings.epochs * len(views) / settings.batch), began)
+        fitter.network.save(folder.work / network.FILE)
+        metrics: dict[str, Any] = {"format_version": FORMAT_VERSION, "variant": settings.variant, "views": len(views)}
+        metrics |= {"steps": lines[-1]["step"], "train_mse": float(np.mean([line["mse"] for line in lines[-10:]]))}
+        if held_out:
+            metrics["val"] = score(Dtn.load(folder.work, device), held_out, folder.work / VAL)
+        write_atomically(folder.work / METRICS, json.dumps(metrics, indent=1).encode())
+        folder.commit(discard=[CHECKPOINT])
     return metrics
 
 

@@ -16,6 +16,7 @@ from keensight.dta.network import planes
 from keensight.dta.optimize import PATTERN, begin_search, origin_of
 from keensight.dta.recording import Recording
 from keensight.dta.settings import OptimizeSettings
+from keensight.io.files import user_path
 from keensight.robust.batch import Batch
 from keensight.robust.compute import numpy_generator
 from keensight.robust.settings import TrainSettings
@@ -33,7 +34,7 @@ class Camouflage:
 
     def __init__(self, settings: TrainSettings, model: Yolo, device: torch.device, other: Adversary | None) -> None:
         self._settings, self._device, self._other = settings, device, other
-        source = Path(settings.camouflage).expanduser()
+        source = user_path(settings.camouflage)
         known = origin_of(source / PATTERN).get("settings", {})
         bag = Path(known.pop("bag", source))
         own = {"seed": (settings.seed + 1 + int(os.environ.get("RANK", "0"))) % 2**32, "batch": 2, "lr": 0.16}

@@ -23,10 +23,11 @@ from keensight.dta.search import PatternSearch
 from keensight.dta.settings import Method, OptimizeSettings, Progress
 from keensight.errors import SettingsError
 from keensight.frame import Image
-from keensight.io.files import remove, write_atomically
+from keensight.io.files import user_path, write_atomically
+from keensight.io.outputs import paths_among
 from keensight.io.pixels import to_png
 from keensight.robust.compute import choose_device
-from keensight.robust.job import FORMAT_VERSION, JobFolder
+from keensight.robust.job import CHECKPOINT, FORMAT_VERSION, JobFolder
 from keensight.sim.pattern import Pattern
 
 log = logging.getLogger(__name__)
@@ -65,24 +66,27 @@ def optimize(
 ) -> dict[str, Any]:
     """Optimise, or resume the unfinished run in `out`. Gives the contents of optimisation.json."""
     began, device = time.monotonic(), choose_device(settings.device)
-    folder = JobFolder(out, [PATTERN, PREVIEW, RESULT], overwrite=overwrite, inputs=[bag])
-    recording, path = Recording(bag, settings), models.locate(settings.model)
-    search, gallery, facts = begin_search(recording, checkpoints.load(path), settings, device, watch)
-    facts |= {"model_sha256": digest(path), "data": recording.fingerprint}
-    given = settings.model_dump(mode="json", include=set(OptimizeSettings.model_fields))
-    folder.claim({"job": "dta optimize"} | given | facts)
-    log.info(
-        "Optimising a %s pattern on %d views, shaded by the %s.", facts["method"], facts["views"], facts["shading"]
-    )
-    preview = partial(_preview, search, gallery)
-    lines = run_steps(search, folder, settings, settings.iterations, began, lambda progress: watch(progress, preview))
-    _pattern(search).write(out / PATTERN)
-    write_atomically(out / PREVIEW, to_png(preview()[..., ::-1]))
-    where = {"model": _anywhere(settings.model), "dtn": _anywhere(settings.dtn), "bag": str(bag.resolve())}
-    result = {"format_version": FORMAT_VERSION, **facts, "settings": given | where, "plan": recording.plan}
-    result |= {"pattern_sha256": digest(out / PATTERN), "log": lines}
-    write_atomically(out / RESULT, json.dumps(result, indent=1).encode())
-    remove([folder.checkpoint])
+    inputs = [bag, *paths_among({"model": settings.model, "dtn": settings.dtn})]
+    with JobFolder(out, "dta optimize", [PATTERN, PREVIEW, RESULT], overwrite=overwrite, inputs=inputs) as folder:
+        recording, path = Recording(bag, settings), models.locate(settings.model)
+        search, gallery, facts = begin_search(recording, checkpoints.load(path), settings, device, watch)
+        facts |= {"model_sha256": digest(path), "data": recording.fingerprint}
+        given = settings.model_dump(mode="json", include=set(OptimizeSettings.model_fields))
+        folder.claim({"job": "dta optimize"} | given | facts)
+        log.info(
+            "Optimising a %s pattern on %d views, shaded by the %s.", facts["method"], facts["views"], facts["shading"]
+        )
+        preview = partial(_preview, search, gallery)
+        lines = run_steps(
+            search, folder, settings, settings.iterations, began, lambda progress: watch(progress, preview)
+        )
+        _pattern(search).write(folder.work / PATTERN)
+        write_atomically(folder.work / PREVIEW, to_png(preview()[..., ::-1]))
+        where = {"model": _anywhere(settings.model), "dtn": _anywhere(settings.dtn), "bag": str(bag.resolve())}
+        result = {"format_version": FORMAT_VERSION, **facts, "settings": given | where, "plan": recording.plan}
+        result |= {"pattern_sha256": digest(folder.work / PATTERN), "log": lines}
+        write_atomically(folder.work / RESULT, json.dumps(result, indent=1).encode())
+        folder.commit(discard=[CHECKPOINT])
     return result
 
 
@@ -104,7 +108,7 @@ def digest(path: Path) -> str:
 
 def _anywhere(name: str) -> str:
     """A name or path that still holds in another working directory."""
-    path = Path(name).expanduser()
+    path = user_path(name)
     return str(path.resolve()) if name and path.exists() else name
 
 

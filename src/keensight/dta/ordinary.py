@@ -11,10 +11,19 @@ from keensight.dta.recording import Recording
 from keensight.dta.settings import BagSettings
 from keensight.frame import Frame, Image
 from keensight.io.files import write_atomically
+from keensight.io.outputs import OutputFolder
 from keensight.io.pixels import to_jpeg
 
 
-def write_ordinary(bag: Path, folder: Path, model: str, imgsz: int) -> None:
+def write_ordinary(bag: Path, out: Path, model: str, imgsz: int) -> None:
+    with OutputFolder(out, "dta loop", ("data.yaml", "images", "labels"), overwrite=True) as folder:
+        folder.check()
+        folder.begin()
+        _write_views(bag, folder.work, model, imgsz)
+        folder.commit()
+
+
+def _write_views(bag: Path, folder: Path, model: str, imgsz: int) -> None:
     """In the YOLO layout. Views that are meant for a smaller `imgsz` are laid side by side, to keep their scale."""
     detector = Detector(model, warmup=())
     across = max(1, detector.imgsz // (imgsz or detector.imgsz))

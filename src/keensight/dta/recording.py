@@ -20,7 +20,7 @@ from keensight.geo.history import NoPositionError
 from keensight.geo.telemetry import Telemetry
 from keensight.io import companions, messages, wire
 from keensight.io.bags.bag import Bag, storage_files
-from keensight.io.sources import choose_camera
+from keensight.io.sources.bag import choose_camera
 from keensight.sim.plans import GREY, REPAINTS, Colour
 from keensight.sim.record import PLAN_NOTE
 

@@ -14,7 +14,7 @@ from keensight.errors import FrameError, SourceError
 from keensight.frame import Image, three_channels
 from keensight.io.bags.bag import storage_files
 from keensight.io.files import image_files
-from keensight.io.sources import read_photo
+from keensight.io.sources.photos import read_photo
 
 FOLDERS = ("reference", "texture", "rendered")
 MARGIN = 3

@@ -1,7 +1,6 @@
 """The ground under a view: flat, or a terrain model."""
 
 import math
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +10,7 @@ from keensight.errors import SettingsError, require_extra
 from keensight.geo.history import NoPositionError
 from keensight.geo.settings import GeoSettings
 from keensight.geo.view import Anchor, Level, View
+from keensight.io.files import user_path
 from keensight.spatial import Datum
 
 _MOST_RELIEF = 30.0
@@ -65,7 +65,7 @@ class Terrain:
         require_extra("terrain", "A terrain model")
         import rasterio
 
-        self._settings, path = settings, Path(settings.terrain).expanduser().absolute()
+        self._settings, path = settings, user_path(settings.terrain).absolute()
         self.datum: Datum = "sea-level" if settings.ground_datum == "auto" else settings.ground_datum
         try:
             # Other drivers can name files on the network.

@@ -26,12 +26,18 @@ class Locator:
     """One camera's. Messages may be fed from another thread."""
 
     def __init__(self, settings: GeoSettings) -> None:
-        self._telemetry, self._ground = Telemetry(), open_ground(settings)
-        self._viewfinder = Viewfinder(settings, self._telemetry)
+        self._settings = settings
+        self._ground = open_ground(settings)
+        self._begin_recording(0)
         self._world_frame = settings.world_frame
         self._lock = threading.Lock()
         self.problem: str | None = None
         """Why the last frame had no positions: empty if it had, and None if nothing tells of a pose at all."""
+
+    def _begin_recording(self, number: int) -> None:
+        self._recording = number
+        self._telemetry = Telemetry()
+        self._viewfinder = Viewfinder(self._settings, self._telemetry)
 
     def feed(self, packet: Packet) -> None:
         with self._lock:
@@ -39,6 +45,8 @@ class Locator:
 
     def view(self, frame: Frame) -> View | str:
         """The view, or the reason why there is none. The reason is empty if nothing tells of a pose at all."""
+        if frame.recording != self._recording:
+            self._begin_recording(frame.recording)
         for packet in frame.companions:
             self.feed(packet)
         with self._lock:

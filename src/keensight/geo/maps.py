@@ -12,7 +12,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 
 from keensight.detections import Array
-from keensight.geo.journal import FORMAT_VERSION, Record
+from keensight.geo.journal import FORMAT_VERSION
+from keensight.geo.record import Record
 from keensight.geo.view import Anchor
 from keensight.io.files import write_atomically
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from keensight.detections import Array, Detections
 from keensight.frame import Frame
-from keensight.geo.journal import Journal, read_journal
+from keensight.geo.journal import Journal
+from keensight.geo.record import Record, read_journal
 from keensight.geo.view import Anchor
 from keensight.io.pixels import to_jpeg
 from keensight.spatial import Position
@@ -59,6 +60,7 @@ class Sightings:
     """Several cameras may share one. An existing journal is continued."""
 
     def __init__(self, path: Path) -> None:
+        record = read_journal(path) if path.exists() else Record()
         self.journal = Journal(path)
         self._floating: list[Sighting] = []
         """Those with no position, which are followed in pixels."""
@@ -66,8 +68,8 @@ class Sightings:
         """The others by their place, so that a frame costs no more late in a flight."""
         self._origin: Anchor | None = None
         self._viewed: dict[object, Array] = {}
-        earlier = read_journal(path).sightings if path.exists() else []
-        self._last_id = max((each["id"] for each in earlier), default=0)
+        self._last_id = max((each["id"] for each in record.sightings), default=0)
+        earlier = [] if record.renumbered else record.sightings  # joined journals' numbers are not those on the disk
         for each in (each for each in earlier if "position" in each):
             position = Position.from_json(each["position"])
             scores = [each["score"]] * _BEST_HITS

@@ -1,7 +1,10 @@
 """What the messages beside a camera have said lately."""
 
 import math
+from bisect import bisect_right
+from collections import deque
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -44,6 +47,7 @@ def _between(first: float, second: float, share: float) -> float:
 
 
 _BLENDS: dict[str, Any] = {"fix": Fix.toward, "pose": Body.toward, "gimbal": Pose.toward}
+_MOST_WAITING = 1000
 _NAMES = {"fix": "GNSS fix", "pose": "pose", "gimbal": "gimbal's attitude"}
 
 
@@ -54,7 +58,11 @@ class Telemetry:
         self.lenses: History[Intrinsics | None] = History("camera_info", lambda first, _, __: first)
         self.home: Fix | None = None
         self._histories: dict[str, History[Any]] = {}
-        self._last_fix = 0
+        self._arrivals = count(1)
+        self._fix_times: deque[tuple[int, int]] = deque(maxlen=_MOST_WAITING)
+        """When each fix was sent, and its stamp."""
+        self._heights: deque[tuple[int, str, float]] = deque(maxlen=_MOST_WAITING)
+        """When each height that still needs a stamp was sent, its topic and its value."""
 
     def feed(self, packet: Packet) -> None:
         role = companions.role_of(packet.topic, packet.kind)
@@ -71,22 +79,39 @@ class Telemetry:
                     when = wire.stamp_of(link.header) if role == "tf" else None
                     self.tree.add(link.header.frame_id, link.child_frame_id, pose, when)
             return
-        stamp = wire.stamp_of(message.header) if hasattr(message, "header") else self._last_fix
         if role == "camera_info":
-            self.lenses.add(stamp, messages.read_camera_info(message))
+            self.lenses.add(wire.stamp_of(message.header), messages.read_camera_info(message))
         elif role == "home":
             self.home = _read_fix(message) or self.home
         else:
-            self._last_fix = stamp if role == "fix" else self._last_fix
+            sent = packet.sent or next(self._arrivals)
+            if role == "fix":
+                self._fix_times.append((sent, wire.stamp_of(message.header)))
             if packet.topic not in self._histories:
                 name = f"{_NAMES.get(role, 'height')} on {packet.topic}"
                 self._histories[packet.topic] = History(name, _BLENDS.get(role, _between))
-            if (value := _read(role, message)) is not None:
-                self._histories[packet.topic].add(stamp, value)
+            value: Any = _read(role, message)
+            if value is not None and hasattr(message, "header"):
+                self._histories[packet.topic].add(wire.stamp_of(message.header), value)
+            elif value is not None:
+                self._heights.append((sent, packet.topic, value))
+
+    def passed_over(self, role: str) -> list[str]:
+        """Topics of the right type whose names say that they hold something else."""
+        return sorted(topic for topic, kind in self.topics.items() if companions.role_of(topic, kind) == role)
+
+    def _stamp_heights(self) -> None:
+        """A height has no stamp, and takes that of the last fix that was sent before it, whichever arrived first."""
+        fixes = sorted(self._fix_times) if self._heights else []
+        for sent, topic, height in sorted(self._heights):
+            if before := bisect_right(fixes, (sent, math.inf)):
+                self._histories[topic].add(fixes[before - 1][1], height)
+        self._heights.clear()
 
     def history(self, role: str, hint: str, named: str = "") -> History[Any] | None:
         """The topic that fills a role for the camera whose topic and frame id are in `hint`."""
-        topics = companions.nearest(companions.shortlist(self.topics, role, named), hint)
+        self._stamp_heights()
+        topics = companions.nearest(companions.shortlist(self.topics, role, named, hint), hint)
         if len(topics) > 1:
             remedy = f"Choose one with {role}_topic." if role in ("fix", "pose") else "Publish only one."
             raise NoPositionError(f"Several topics could be this camera's: {', '.join(sorted(topics))}. {remedy}")

@@ -81,7 +81,7 @@ class Viewfinder:
         anchor: Anchor | str
         take_off: Array | None = np.zeros(2)
         if pose:
-            reference, anchor = (body.pose if body else pose).position[2], "There is no GNSS fix (NavSatFix)."
+            reference, anchor = (body.pose if body else pose).position[2], self._why_no_fix()
             levels: dict[Datum, Level] = {"take-off": Level(0, self._height_sigma(body))}
             try:
                 if fixes:
@@ -196,6 +196,11 @@ class Viewfinder:
 
     def _height_sigma(self, body: Body | None) -> float:
         return math.sqrt(body.variances[2]) if body and body.variances[2] else self._settings.height_sigma
+
+    def _why_no_fix(self) -> str:
+        if others := self._telemetry.passed_over("fix"):
+            return f"There is no GNSS fix of this camera. If {' or '.join(others)} is one, name it as fix_topic."
+        return "There is no GNSS fix (NavSatFix)."
 
     def _explain(self, frame: Frame, has_fix: bool) -> str:
         if has_fix:

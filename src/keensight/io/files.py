@@ -1,21 +1,25 @@
 """Finding the user's files, and writing ours so that a crash or a second run loses nothing."""
 
 import json
+import logging
 import os
 import re
-import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
 
-from keensight.errors import KeensightError, SettingsError, SourceError, suggestion
+from keensight.errors import SettingsError, SourceError, suggestion
+
+log = logging.getLogger(__name__)
 
 MAX_YAML_BYTES, MAX_YAML_VALUES = 1 << 20, 200_000
+SCRATCH_PREFIX = ".keensight-scratch-"
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 
 
@@ -23,7 +27,7 @@ IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".p
 def atomic(path: Path) -> Iterator[Path]:
     """Give a scratch path that replaces `path` once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix.lower()}")
+    scratch = path.with_name(f"{SCRATCH_PREFIX}{uuid.uuid4().hex}{path.suffix.lower()}")
     try:
         yield scratch
         with scratch.open("rb") as written:
@@ -45,6 +49,13 @@ class LineFile:
         self._file = path.open(mode, buffering=0)
         self._gap = b"\n" * bool(self._file.tell())  # a power cut may have left half a line
 
+    @property
+    def size(self) -> int:
+        return self._file.tell()
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
     def add(self, lines: Iterable[object], *, durably: bool = False) -> None:
         data, end = self._gap + "".join(json.dumps(line) + "\n" for line in lines).encode(), self._file.tell()
         try:
@@ -59,25 +70,8 @@ class LineFile:
             os.fsync(self._file.fileno())
 
     def close(self) -> None:
+        self._file.truncate(os.fstat(self.fileno()).st_size)  # gives back any space that was taken in advance
         self._file.close()
-
-
-def refuse_existing(paths: Iterable[Path], *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
-    """Raise unless `paths` are free, or may be replaced and hold none of the job's own `inputs`."""
-    existing = [path for path in paths if path.exists()]
-    for path in existing:
-        if any(source.resolve().is_relative_to(path.resolve()) for source in inputs):
-            raise KeensightError(f"{path} is both an input and a result of this job. Choose another --out.")
-    if existing and not overwrite:
-        raise KeensightError(f"{existing[0]} already exists. Choose another --out, or pass --overwrite to replace it.")
-
-
-def remove(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -96,10 +90,35 @@ def natural_order(path: Path) -> list[int | str]:
 
 
 def image_files(folder: Path) -> list[Path]:
-    """The images in a folder and below it, without the hidden files that cameras and desktops leave."""
-    files = (file for file in folder.rglob("*") if file.suffix.lower() in IMAGE_SUFFIXES and file.is_file())
-    visible = (file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts))
-    return sorted(visible, key=natural_order)
+    return [file for file in visible_files(folder, log.warning) if file.suffix.lower() in IMAGE_SUFFIXES]
+
+
+def visible_files(folder: Path, warn: Callable[[str], None]) -> list[Path]:
+    """The files in a folder and below it, through links too, but for the hidden ones that desktops leave."""
+
+    def unreadable(error: OSError) -> None:
+        warn(f"NOT read: {readable(error.filename)} ({error.strerror}).")
+
+    files, visited = [], {folder.resolve()}
+    for home, subfolders, names in os.walk(folder, onerror=unreadable, followlinks=True):
+        fresh = []
+        for name in sorted(subfolders, key=lambda name: Path(home, name).is_symlink()):
+            real = Path(home, name).resolve()
+            if not name.startswith(".") and real not in visited and not folder.resolve().is_relative_to(real):
+                visited.add(real)
+                fresh.append(name)
+        subfolders[:] = fresh
+        for file in (Path(home, name) for name in names if not name.startswith(".")):
+            if os.path.isfile(file):  # noqa: PTH113 (Path's own raises where it may not look)
+                files.append(file)
+            else:
+                warn(f"NOT read: {readable(file)} is a broken link, or may not be read.")
+    return sorted(files, key=natural_order)
+
+
+def user_path(path: str | PathLike[str]) -> Path:
+    """With ~ written out. Path's own method raises on a user who does not exist."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def readable(name: object) -> str:
@@ -110,7 +129,7 @@ def readable(name: object) -> str:
 def find_preset(name: str, folder: str, suffix: str = "yaml") -> Path:
     """A file shipped in the package's `folder`, by its name; or the user's own."""
     presets = {path.stem: path for path in sorted((Path(__file__).parents[1] / folder).glob(f"*.{suffix}"))}
-    path = presets.get(name, Path(name).expanduser())
+    path = presets.get(name, user_path(name))
     if not path.is_file():
         raise SettingsError(f"'{name}' is neither a preset nor a file. {suggestion(name, presets)}")
     return path
@@ -127,7 +146,7 @@ def read_yaml(path: Path) -> Any:
         if next(islice(_values(root), MAX_YAML_VALUES, None), None):
             raise SettingsError(f"{path} expands to over {MAX_YAML_VALUES:,} values. Use fewer aliases.")
         return root and loader.construct_document(root)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:  # a date may not exist
         raise SettingsError(f"{path} is not valid YAML. Save it as UTF-8 and mend this: {error}") from None
 
 

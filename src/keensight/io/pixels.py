@@ -105,6 +105,10 @@ def from_compressed(data: Image, description: str) -> tuple[Image, Order]:
     return pixels, "rgb" if "compressed rgb" in description else "bgr"
 
 
+def is_yuv(encoding: str) -> bool:
+    return encoding.strip().lower() in (*_YUV422, *_YUV420, "nv24")
+
+
 def from_file(data: bytes) -> Image:
     """A photo, turned upright as its EXIF says."""
     return _decode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
@@ -142,9 +146,17 @@ def scaled(image: Image, scale: float) -> Image:
 def upright_size(file: BinaryIO) -> tuple[int, int]:
     """A photo's width and height, from its header alone."""
     header = _read_header(file)
+    return header.size[::-1] if _orientation(header) > 4 else header.size
+
+
+def is_turned(file: BinaryIO) -> bool:
+    """Whether its EXIF turns or mirrors the stored pixels."""
+    return _orientation(_read_header(file)) in range(2, 9)
+
+
+def _orientation(header: PIL.Image.Image) -> int:
     # Asking a PNG for its EXIF would decode all of it.
-    turned = "exif" in header.info and header.getexif().get(_ORIENTATION, 1) > 4
-    return header.size[::-1] if turned else header.size
+    return header.getexif().get(_ORIENTATION, 1) if "exif" in header.info else 1
 
 
 def _read_header(file: BinaryIO) -> PIL.Image.Image:

@@ -20,7 +20,9 @@ from keensight.spatial import Position
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
-IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE)
+FFMPEG_PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+COMPRESSED_VIDEO = "foxglove_msgs/msg/CompressedVideo"
+IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE, FFMPEG_PACKET, COMPRESSED_VIDEO)
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
 MAX_OTHER_BYTES = 8 << 20
 """Of a message that is not an image."""
@@ -36,10 +38,14 @@ _VISION_MSGS = {
     "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id",
     "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
 }
-_VEHICLE_CONTROL = (
-    "std_msgs/Header header\nfloat32 throttle\nfloat32 steer\nfloat32 brake\nbool hand_brake\nbool reverse\n"
-    "int32 gear\nbool manual_gear_shift"
-)
+_OTHER_MSGS = {
+    VEHICLE_CONTROL: "std_msgs/Header header\nfloat32 throttle\nfloat32 steer\nfloat32 brake\nbool hand_brake\n"
+    "bool reverse\nint32 gear\nbool manual_gear_shift",
+    FFMPEG_PACKET: "std_msgs/Header header\nint32 width\nint32 height\nstring encoding\nuint64 pts\nuint8 flags\n"
+    "bool is_bigendian\nuint8[] data",
+    COMPRESSED_VIDEO: "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format",
+}
+_MOST_PADDING = 64  # bytes that a writer may leave after a message's last field
 
 
 @cache
@@ -48,23 +54,35 @@ def typestore() -> Typestore:
     types: dict[str, Any] = {}
     for name, fields in _VISION_MSGS.items():
         types |= get_types_from_msg(fields, f"vision_msgs/msg/{name}")
-    store.register(types | get_types_from_msg(_VEHICLE_CONTROL, VEHICLE_CONTROL))
+    for kind, fields in _OTHER_MSGS.items():
+        types |= get_types_from_msg(fields, kind)
+    store.register(types)
     return store
 
 
 @cache
 def _ros1_typestore() -> Typestore:
-    return get_typestore(Stores.ROS1_NOETIC)
+    store = get_typestore(Stores.ROS1_NOETIC)
+    store.register(get_types_from_msg(_OTHER_MSGS[COMPRESSED_VIDEO], COMPRESSED_VIDEO))
+    return store
 
 
 def decode_image(data: bytes, kind: str, *, ros1: bool = False) -> Frame:
-    message = decode(data, kind, ros1=ros1)
+    """Of a raw, JPEG or PNG image. `ImageDecoder` reads video too."""
+    if kind not in (IMAGE, COMPRESSED_IMAGE):
+        raise FrameError("Video packets cannot be used here. Record raw or compressed images.")
+    return frame_of(decode(data, kind, ros1=ros1), kind)
+
+
+def frame_of(message: Any, kind: str) -> Frame:
+    colour_lost = False
     if kind == COMPRESSED_IMAGE:
         image, order = pixels.from_compressed(message.data, message.format)
+        colour_lost = image.ndim == 2 and pixels.is_yuv(message.format.partition(";")[0])
     else:
         layout = (message.encoding, message.width, message.height, message.step, bool(message.is_bigendian))
         image, order = pixels.from_raw(message.data, *layout)
-    return Frame(image, stamp_of(message.header), message.header.frame_id, order=order)
+    return Frame(image, stamp_of(message.header), message.header.frame_id, order=order, colour_lost=colour_lost)
 
 
 def decode_depth(data: bytes, kind: str) -> tuple[str, Image]:
@@ -165,7 +183,16 @@ def decode(data: bytes, kind: str, *, ros1: bool = False) -> Any:
     if len(data) > (limit := MAX_RECORD_BYTES if kind in IMAGE_TYPES else MAX_OTHER_BYTES):
         raise FrameError(f"The {kind} message is over the limit of {limit >> 20} MiB. Publish smaller ones.")
     with _valid(kind):
-        return _ros1_typestore().deserialize_ros1(data, kind) if ros1 else typestore().deserialize_cdr(data, kind)
+        if ros1:
+            return _ros1_typestore().deserialize_ros1(data, kind)
+        # rosbags' own call refuses more than three bytes of padding, and Fast DDS and micro-ROS leave more.
+        definition = typestore().get_msgdef(kind)
+        read: Any = definition.deserialize_cdr_le if data[1] & 1 else definition.deserialize_cdr_be
+        message, end = read(memoryview(data)[4:], 0, definition.cls, typestore())
+        rest = data[4 + end :]
+        if 4 + end > len(data) or (len(rest) > _MOST_PADDING and any(rest)):
+            raise ValueError("its length does not fit its fields")
+        return message
 
 
 def from_ros1(data: bytes, kind: str) -> bytes:

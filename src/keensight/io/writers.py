@@ -34,6 +34,8 @@ class JsonlWriter:
                 item |= {"position": place.as_json()} if isinstance(place, Position) else {"no_position": place}
             items.append(item)
         line = {"source": frame.source, "stamp": frame.stamp, "frame_id": frame.frame_id, "detections": items}
+        if found.omitted:
+            line["omitted"] = found.omitted
         self._file.add([line])
 
     def close(self) -> None:

@@ -19,6 +19,7 @@ from keensight.nodes.parameters import Parameters
 from keensight.nodes.settings import CameraNodeSettings
 from keensight.nodes.type_support import message_class
 from keensight.nodes.worker import NewestFirstWorker
+from keensight.process import release_memory
 
 S = TypeVar("S", bound=CameraNodeSettings)
 
@@ -35,7 +36,7 @@ class CameraNode(LifecycleNode, ABC, Generic[S]):
         self.description = self.failure = ""
         self._cameras: list[Camera] = []
         self._worker: NewestFirstWorker | None = None
-        self._config = Parameters(self, kind, self._adjust)
+        self._config = Parameters(self, kind, self._adjust, is_idle=lambda: not self.streams)
         message_class(wire.DETECTIONS)  # a missing package is better reported now than inside a transition
         self._diagnostics = Diagnostics(self, self._statuses)
         self.create_timer(_GRAPH_PERIOD_S, self._follow_publishers, clock=self._diagnostics.clock)
@@ -63,6 +64,7 @@ class CameraNode(LifecycleNode, ABC, Generic[S]):
             self.streams, self.description = self._load(len(self.settings.cameras) or 1)
         except Exception as error:  # rclpy would swallow it
             self.failure = str(error) if isinstance(error, (KeensightError, OSError)) else repr(error)
+            self._unload()
             return TransitionCallbackReturn.FAILURE
         self.failure, self._diagnostics.hardware = "", self.description
         return TransitionCallbackReturn.SUCCESS
@@ -83,9 +85,18 @@ class CameraNode(LifecycleNode, ABC, Generic[S]):
         self._stop()
         self._unload()
         self.streams, self._diagnostics.hardware = [], ""
+        release_memory()
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_cleanup
+
+    def _LifecycleNodeMixin__on_change_state(self, request: Any, response: Any) -> Any:  # noqa: N802 (rclpy's name)
+        """rclpy ends the process on a transition id that the current state lacks (its issue 1209)."""
+        possible = [transition[0] for transition in self._state_machine.available_transitions]
+        if not request.transition.label and request.transition.id not in possible:
+            response.success = False
+            return response
+        return super()._LifecycleNodeMixin__on_change_state(request, response)
 
     def destroy_node(self) -> None:
         self._stop()

@@ -1,110 +1,132 @@
-"""How DDS is set up before ROS starts: room for large images, and whether traffic may leave this machine."""
+"""Whether DDS may leave this machine, and the variables that hold it to that."""
 
-import hashlib
 import logging
-import shutil
-from collections.abc import Mapping
-from importlib.resources import files
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from string import Template
+from xml.etree import ElementTree
 
-from keensight.io.cache import cache_dir
-from keensight.io.files import write_atomically
+from keensight.errors import SettingsError
+from keensight.nodes import dds_profile
+from keensight.nodes.dds_profile import PROFILE_VARIABLES
 
 log = logging.getLogger(__name__)
 
-PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
-LARGE_FRAME_REMEDY = (
-    "Make the camera's publisher reliable, publish compressed images, or start the camera on this machine after: "
-    f"export {PROFILE_VARIABLE}=$(keensight dds)"
-)
-RADIO_REMEDY = f"Over a lossy link, start the camera after: export {PROFILE_VARIABLE}=$(keensight dds --radio)"
-_RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
-_SEGMENT_BYTES = 96 << 20  # two 4K frames with alpha, and room to spare
-ENOUGH_SHARED_MEMORY = 3 * _SEGMENT_BYTES
-SMALL_SHARED_MEMORY = "/dev/shm has only %d MB free, so large frames will be slow. In Docker: --shm-size 1g"
-_PEERS = 64
-# A datagram of 64 kB is 45 packets, and one lost packet loses it all. The kernel's buffer then fills with the rest.
-_ONE_PACKET_EACH = (
-    "<propertiesPolicy><properties><property><name>fastdds.max_message_size</name><value>1400</value></property>"
-    "</properties></propertiesPolicy>"
-)
-# By default a writer asks what was lost only every three seconds.
-_REPAIRS = (
-    '<data_writer profile_name="repairs" is_default_profile="true"><times><heartbeatPeriod><sec>0</sec>'
-    "<nanosec>%d000000</nanosec></heartbeatPeriod></times></data_writer>"
-)
+NETWORK_REMEDY = "pass --network, or network:=true to ros2 launch"
+_RANGE, _LOCALHOST_ONLY = "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"
+_LOOPBACK = ("127.0.0.1", "::1", "lo")
 
 
 def wants_network(environment: Mapping[str, str]) -> bool:
     """Whether the user has asked for the network through ROS's own variables."""
     if environment.get("ROS_STATIC_PEERS") or environment.get("ROS_DISCOVERY_SERVER"):
         return True
+    if _wants_localhost(environment):
+        return False
     if environment.get(_RANGE) == "SYSTEM_DEFAULT":
-        return not _is_local_profile(environment.get(PROFILE_VARIABLE))
+        return True
     # ROS's setup script exports these two values for everybody, so beside ROS_DISTRO they are not a request.
-    open_to_all = environment.get(_RANGE) == "SUBNET" or environment.get("ROS_LOCALHOST_ONLY") == "0"
+    open_to_all = environment.get(_RANGE) == "SUBNET" or environment.get(_LOCALHOST_ONLY) == "0"
     return open_to_all and "ROS_DISTRO" not in environment
 
 
-def wants_localhost(environment: Mapping[str, str]) -> bool:
-    by_variable = environment.get(_RANGE) == "LOCALHOST" or environment.get("ROS_LOCALHOST_ONLY") == "1"
-    return by_variable or _is_local_profile(environment.get(PROFILE_VARIABLE))
+def opens_network(asked: bool) -> bool:
+    """By the flag, or by the variables of ROS."""
+    if asked and _wants_localhost(os.environ) and not _users_own_setup(os.environ):
+        raise SettingsError(
+            f"Opening the network contradicts {_RANGE}, {_LOCALHOST_ONLY} or {PROFILE_VARIABLES[0]}, "
+            "one of which keeps DDS on this machine. Unset it."
+        )
+    return asked or wants_network(os.environ)
 
 
-def variables(environment: Mapping[str, str], *, network: bool) -> dict[str, str]:
-    """The environment variables to set. A profile or middleware of the user's own choosing is left in charge."""
-    own_profile = environment.get(PROFILE_VARIABLE) or environment.get("FASTDDS_DEFAULT_PROFILES_FILE")
-    ours = not own_profile and "fastrtps" in (environment.get("RMW_IMPLEMENTATION") or "fastrtps")
-    changes = {}
-    if ours:
-        try:
-            changes[PROFILE_VARIABLE] = str(profile(network=network, domain=environment.get("ROS_DOMAIN_ID") or "0"))
-        except OSError as error:
-            log.warning("Cannot write the DDS profile (%s). Point KEENSIGHT_CACHE at a writable folder.", error)
-    if network or environment.get(_RANGE) == "OFF":
-        return changes
-    # ROS's localhost mode adds a transport that listens on every interface, so our profile does the job where it can.
-    profiled = bool(changes) or _is_local_profile(own_profile)
-    if environment.get("ROS_DISTRO") == "humble":
-        return changes | {"ROS_LOCALHOST_ONLY": "0" if profiled else "1"}
-    return changes | {_RANGE: "SYSTEM_DEFAULT" if profiled else "LOCALHOST"}
+@contextmanager
+def configured(*, network: bool) -> Iterator[None]:
+    """Sets the environment from which ROS starts. Our profile is in memory, where no one can delete or change it."""
+    before = dict(os.environ)
+    memory = os.memfd_create("keensight-dds")
+    try:
+        _configure(memory, network=network)
+        yield
+    finally:
+        os.close(memory)
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
-def profile(*, network: bool, domain: str = "", radio: bool = False) -> Path:
-    """A Fast DDS profile that fits this machine's shared memory. It serves any domain unless one is given."""
-    segment = _SEGMENT_BYTES
-    if (free := shutil.disk_usage("/dev/shm").free) < ENOUGH_SHARED_MEMORY:
-        segment = max(1, free // 3 >> 20) << 20
-        log.warning(SMALL_SHARED_MEMORY, free >> 20)
-    fields = {"interfaces": "", "discovery": "", "repairs": _REPAIRS % (15 if radio else 100)}
-    fields |= {} if network else _loopback_only(domain) | {"repairs": ""}
-    text = Template(files("keensight.nodes").joinpath("dds_profile.xml").read_text()).substitute(
-        fields, segment=segment, peers=_PEERS, datagrams=_ONE_PACKET_EACH * radio
-    )
-    name = f"keensight-{'network' if network else 'local'}-{hashlib.sha256(text.encode()).hexdigest()[:8]}.xml"
-    path = cache_dir().absolute() / "dds" / name
-    if not path.is_file() or path.read_bytes() != text.encode():
-        write_atomically(path, text.encode())
-    return path
+def _configure(memory: int, *, network: bool) -> None:
+    environment = os.environ
+    own_setup = _users_own_setup(environment)
+    exported = _exported_profile(environment)
+    if not network and own_setup and not (_uses_fast_dds(environment) and _keeps_to_loopback(Path(exported))):
+        raise SettingsError(
+            f"Keensight cannot keep DDS on this machine with {own_setup}, which would listen on every interface. "
+            f"Unset that, or {NETWORK_REMEDY}."
+        )
+    if exported and not _is_readable_profile(exported):
+        log.warning("The DDS profile %s is missing or damaged, so Keensight's own is used.", exported)
+    if own_setup or (network and _is_readable_profile(exported)):
+        profile = exported
+    else:
+        text = dds_profile.profile_text(network=network, domain=environment.get("ROS_DOMAIN_ID") or "0")
+        os.write(memory, text.encode())
+        profile = f"/proc/self/fd/{memory}"
+    for name in PROFILE_VARIABLES:
+        environment.pop(name, None)
+    if profile:
+        environment[dds_profile.profile_variable()] = profile
+    if network:
+        return
+    environment["SKIP_DEFAULT_XML_FILE"] = "1"  # one in the working directory would override the profile
+    # ROS's own localhost mode adds a transport that listens on every interface.
+    environment.pop(_LOCALHOST_ONLY, None)
+    if environment.get(_RANGE) != "OFF":
+        environment[_RANGE] = "SYSTEM_DEFAULT"
 
 
-def _is_local_profile(path: str | None) -> bool:
-    return Path(path or "").name.startswith("keensight-local-")
+def _wants_localhost(environment: Mapping[str, str]) -> bool:
+    by_variable = environment.get(_RANGE) == "LOCALHOST" or environment.get(_LOCALHOST_ONLY) == "1"
+    return by_variable or Path(_exported_profile(environment)).name.startswith("keensight-local-")
 
 
-def _loopback_only(domain: str) -> dict[str, str]:
-    address = "<address>127.0.0.1</address>"
-    ports = [""]
-    if domain.isdecimal() and int(domain) < 232:
-        # Fast DDS calls its peers before it listens, and a missed reply costs up to three seconds. Running nodes
-        # hold the lowest ports, so those are called last.
-        first = 7410 + 250 * int(domain)
-        ports = [f"<port>{first + 2 * peer}</port>" for peer in reversed(range(_PEERS))]
-    peers = "".join(f"<locator><udpv4>{port}{address}</udpv4></locator>" for port in ports)
-    return {
-        "interfaces": f"<interfaceWhiteList>{address}</interfaceWhiteList>",
-        # Naming a unicast locator turns multicast off; the peer list then finds the other nodes on this machine.
-        "discovery": "<builtin><metatrafficUnicastLocatorList><locator/></metatrafficUnicastLocatorList>"
-        f"<initialPeersList>{peers}</initialPeersList></builtin>",
-    }
+def _exported_profile(environment: Mapping[str, str]) -> str:
+    return next((environment[name] for name in PROFILE_VARIABLES if environment.get(name)), "")
+
+
+def _uses_fast_dds(environment: Mapping[str, str]) -> bool:
+    return "fastrtps" in (environment.get("RMW_IMPLEMENTATION") or "fastrtps")
+
+
+def _users_own_setup(environment: Mapping[str, str]) -> str:
+    """A middleware or a profile that is not ours, in words; or ''."""
+    if not _uses_fast_dds(environment):
+        return f"RMW_IMPLEMENTATION={environment['RMW_IMPLEMENTATION']}"
+    exported = _exported_profile(environment)
+    if _is_readable_profile(exported) and not Path(exported).name.startswith(
+        ("keensight-local-", "keensight-network-")
+    ):
+        return f"the DDS profile {exported}"
+    return ""
+
+
+def _is_readable_profile(path: str) -> bool:
+    """Fast DDS passes over any other, and opens every interface."""
+    try:
+        return len(ElementTree.parse(path).getroot()) > 0
+    except (OSError, ElementTree.ParseError):
+        return False
+
+
+def _keeps_to_loopback(profile: Path) -> bool:
+    """Whether its default participant has only shared memory and loopback, and no multicast."""
+    root = ElementTree.parse(profile).getroot()
+    participant = root.find(".//{*}participant[@is_default_profile='true']")
+    if participant is None or participant.findtext(".//{*}useBuiltinTransports", "").strip() != "false":
+        return False
+    for transport in root.findall(".//{*}transport_descriptor"):
+        allowed = [(each.text or "").strip() for each in transport.findall("{*}interfaceWhiteList/*")]
+        if transport.findtext("{*}type", "").strip() != "SHM" and not (allowed and set(allowed) <= set(_LOOPBACK)):
+            return False
+    return participant.find(".//{*}metatrafficUnicastLocatorList") is not None

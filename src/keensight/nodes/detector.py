@@ -2,16 +2,14 @@
 
 from typing import Any
 
-from rclpy.parameter import Parameter
-
 from keensight.detect.detector import Detector
 from keensight.detect.stream import DetectorStream, Stream, load_detector
 from keensight.nodes.camera_node import CameraNode
-from keensight.nodes.settings import DetectorNodeSettings
+from keensight.nodes.settings import OUTPUTS, DetectorNodeSettings
 
 
 class DetectorNode(CameraNode[DetectorNodeSettings]):
-    output = "detections"
+    output = OUTPUTS["detector"]
 
     def __init__(self, **options: Any) -> None:
         self._detector: Detector | None = None
@@ -19,8 +17,7 @@ class DetectorNode(CameraNode[DetectorNodeSettings]):
 
     def _load(self, cameras: int) -> tuple[list[Stream], str]:
         detector = self._detector = load_detector(self.settings)
-        # So that `ros2 param get` shows the model's own.
-        self.set_parameters([Parameter("conf", value=detector.conf), Parameter("iou", value=detector.iou)])
+        self._config.show({"conf": detector.conf, "iou": detector.iou})
         return [DetectorStream(detector, self.settings) for _ in range(cameras)], detector.description
 
     def _unload(self) -> None:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -12,6 +11,7 @@ from keensight.dta.settings import Progress
 from keensight.errors import SettingsError, require_extra
 from keensight.frame import Frame, Image
 from keensight.io import wire
+from keensight.io.files import user_path
 from keensight.nodes.diagnostics import Diagnostics, Status
 from keensight.nodes.health import Level
 from keensight.nodes.job_node import JobNode
@@ -42,7 +42,7 @@ class DtaNode(JobNode):
         from keensight.dta.optimize import PATTERN, optimize  # torch takes seconds, in which diagnostics can speak
 
         settings = self._settings
-        bag, out = Path(settings.source).expanduser(), Path(settings.out).expanduser()
+        bag, out = user_path(settings.source), user_path(settings.out)
         try:
             optimize(bag, out, settings, overwrite=settings.overwrite, watch=self._watch)
             self._outcome = f"Finished. The pattern is {out / PATTERN}."

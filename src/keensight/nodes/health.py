@@ -9,8 +9,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from keensight.frame import Frame
-from keensight.nodes.dds import LARGE_FRAME_REMEDY, RADIO_REMEDY
+from keensight.frame import COLOUR_LOST, Frame
+from keensight.nodes.dds import NETWORK_REMEDY
+from keensight.nodes.dds_profile import LARGE_FRAME_REMEDY, RADIO_REMEDY
 
 _WINDOW_S = 5.0
 _PICTURE_CHECK_S = 0.25
@@ -37,13 +38,15 @@ class Health:
     def __init__(self, stale_after: float) -> None:
         self._stale_after = stale_after
         self._lock = threading.Lock()
-        self._counts = dict.fromkeys(("received", "processed", "dropped", "lost", "bad"), 0)
+        self._counts = dict.fromkeys(("received", "processed", "dropped", "lost", "bad", "omitted_boxes"), 0)
         self._answers: deque[tuple[float, float]] = deque(maxlen=2000)  # when, and how long it took
         self._linked_at = self._picture_at = self._stamp_at = time.monotonic()
         self._received_at = self._lost_at = self._bad_at = self._checked_at = -np.inf
         self._waiting_since: float | None = None
         self._picture = self._stamp = 0
         self._bad_reason = self._model_fault = ""
+        self._omitted_at = self._pictureless_at = -np.inf
+        self._colour_lost = False
 
     def linked(self) -> None:
         self._linked_at = time.monotonic()
@@ -66,12 +69,19 @@ class Health:
             self._counts["bad"] += 1
             self._bad_at, self._bad_reason, self._waiting_since = time.monotonic(), reason, None
 
+    def gave_no_picture(self) -> None:
+        self._pictureless_at, self._waiting_since = time.monotonic(), None
+
     def model_failed(self, reason: str) -> None:
         self._model_fault, self._waiting_since = reason, None
 
-    def answered(self, frame: Frame, received_at: float) -> None:
+    def answered(self, frame: Frame, received_at: float, omitted: int = 0) -> None:
         now = time.monotonic()
+        self._colour_lost = frame.colour_lost
+        if omitted:
+            self._omitted_at = now
         with self._lock:
+            self._counts["omitted_boxes"] += omitted
             self._counts["processed"] += 1
             self._answers.append((now, now - received_at))
             self._model_fault, self._waiting_since = "", None
@@ -107,7 +117,8 @@ class Health:
             others = (
                 f"Image topics that exist: {', '.join(image_topics)}." if image_topics else "No image topic exists."
             )
-            return Level.ERROR, f"No publisher on {link.topic}. {others} Start the camera, or remap 'image' (--topic)."
+            remedy = f"Start the camera, or remap 'image' (--topic). For one on another machine, {NETWORK_REMEDY}."
+            return Level.ERROR, f"No publisher on {link.topic}. {others} {remedy}"
         if (silence := now - max(self._received_at, self._linked_at)) > self._stale_after:
             remedy = f" Its publisher is best effort, which loses large frames. {LARGE_FRAME_REMEDY}"
             remedy = remedy if link.best_effort else " Check its driver."
@@ -118,9 +129,16 @@ class Health:
             return Level.WARN if some_good else Level.ERROR, f"Bad frames: {self._bad_reason}"
         if link.best_effort and now - self._lost_at < _WINDOW_S:
             return Level.WARN, f"The best-effort publisher is losing frames on the way here. {LARGE_FRAME_REMEDY}"
+        answered_at = self._answers[-1][0] if self._answers else self._linked_at
+        if self._pictureless_at - answered_at > self._stale_after:
+            return Level.ERROR, "The video gives no picture without a key frame. Have the camera send one each second."
         if not self._answers:
             return Level.WARN, "Waiting for the first frame."
         for part, changed_at in (("stamp", self._stamp_at), ("picture", self._picture_at)):
             if (frozen := self._answers[-1][0] - changed_at) > self._stale_after:
                 return Level.WARN, f"Frozen camera: its {part} has not changed for {frozen:.0f} s. Check its driver."
+        if self._colour_lost:
+            return Level.WARN, COLOUR_LOST
+        if now - self._omitted_at < _WINDOW_S:
+            return Level.WARN, "The weakest boxes of crowded frames are cut off. Raise max_detections or max_hits."
         return Level.OK, "Detecting."

@@ -12,9 +12,11 @@ try:
 except ImportError:  # its name on Humble
     from rclpy.qos_event import SubscriptionEventCallbacks
 
-from keensight.io import wire
+from keensight.io import companions, wire
 from keensight.nodes.health import Health, Link
 from keensight.nodes.type_support import message_class
+
+_VIDEO_DEPTH = 30  # one lost packet spoils the pictures up to the next key frame
 
 
 class _Choice(NamedTuple):
@@ -35,6 +37,10 @@ def matching_qos(publishers: Sequence[Any], depth: int) -> QoSProfile:
     )
 
 
+def is_remapped(node: Node, name: str) -> bool:
+    return node.resolve_topic_name(name) != node.resolve_topic_name(name, only_expand=True)
+
+
 def image_topics(node: Node) -> list[str]:
     """The image topics that other nodes publish."""
     return sorted(
@@ -51,12 +57,12 @@ class ImageInput:
 
     def __init__(self, node: Node, topic: str, deliver: Callable[[str, bytes], None], health: Health) -> None:
         self._node, self._deliver, self._health = node, deliver, health
-        raw, compressed = node.resolve_topic_name(topic), f"{topic}/compressed"
-        remapped = node.resolve_topic_name(compressed) != node.resolve_topic_name(compressed, only_expand=True)
+        raw = node.resolve_topic_name(topic)
         # Each topic as it resolves, and the name to subscribe by, which must not be remapped a second time.
-        self._names = {raw: topic, f"{raw}/compressed": f"{raw}/compressed"}
+        self._names = {raw: topic} | {f"{raw}/{each}": f"{raw}/{each}" for each in companions.TRANSPORTS}
+        remapped = [f"{topic}/{each}" for each in companions.TRANSPORTS if is_remapped(node, f"{topic}/{each}")]
         if remapped:
-            self._names = {node.resolve_topic_name(compressed): compressed, raw: topic}
+            self._names = {node.resolve_topic_name(name): name for name in remapped} | {raw: topic}
         self._subscription: Any = None
         first = next(iter(self._names))
         self._choice = _Choice(first, wire.COMPRESSED_IMAGE if remapped else wire.IMAGE)
@@ -69,7 +75,8 @@ class ImageInput:
         for topic in self._names:
             publishers = self._node.get_publishers_info_by_topic(self._names[topic])
             if cameras := [publisher for publisher in publishers if publisher.topic_type in wire.IMAGE_TYPES]:
-                choice = _Choice(topic, cameras[0].topic_type, matching_qos(cameras, 1))
+                kind = cameras[0].topic_type
+                choice = _Choice(topic, kind, matching_qos(cameras, 1 if kind == wire.IMAGE else _VIDEO_DEPTH))
                 link = Link(topic, len(cameras), choice.qos.reliability == ReliabilityPolicy.BEST_EFFORT)
                 break
             if publishers:

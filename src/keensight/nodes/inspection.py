@@ -11,6 +11,7 @@ from keensight.errors import FrameError, KeensightError, SettingsError
 from keensight.frame import Frame, Packet
 from keensight.geo.settings import GeoSettings
 from keensight.io import wire
+from keensight.io.image_messages import ImageDecoder
 from keensight.nodes.companion_input import CompanionInput
 from keensight.nodes.health import Health, Link
 from keensight.nodes.image_input import ImageInput, image_topics
@@ -52,11 +53,15 @@ def listen(topic: str, settings: GeoSettings, seconds: float, most: int, *, netw
         raise SettingsError(f"'{topic}' is not a ROS topic name. Give one such as /camera/image_raw.")
     health, heard, deadline = Health(seconds / 2), Heard(Link(topic)), time.monotonic() + seconds
     packets: list[Packet] = []
+    decoder = ImageDecoder()
 
     def receive(kind: str, data: bytes) -> None:
         health.received(now := time.monotonic(), replaced_another=False)
         try:
-            frame = replace(wire.decode_image(data, kind), source=images.link.topic, play_time=time.time_ns())
+            if not (pictures := decoder.decode(data, kind)):
+                health.gave_no_picture()
+                return
+            frame = replace(pictures[-1].frame(), source=images.link.topic, play_time=time.time_ns())
         except FrameError as error:
             health.bad_frame(str(error))
             return
@@ -80,6 +85,4 @@ def listen(topic: str, settings: GeoSettings, seconds: float, most: int, *, netw
         heard.simulated = bool(node.count_publishers("/clock"))
     if heard.frames:  # those that were subscribed to late
         heard.frames[-1] = replace(heard.frames[-1], companions=(*heard.frames[-1].companions, *packets))
-    if not heard.link.publishers and not network:
-        heard.problem += " For a camera on another machine, pass --network."
     return heard

@@ -1,11 +1,10 @@
-"""The executables of `ros2 run` and `ros2 launch`. Whether they use the network is up to ROS's variables."""
+"""The executables of `ros2 run` and `ros2 launch`."""
 
-import os
 import sys
 from importlib import import_module
 from typing import Any
 
-from keensight.errors import require_extra
+from keensight.errors import ModelError, require_extra
 from keensight.nodes import dds
 from keensight.process import run_program
 
@@ -20,9 +19,10 @@ def run_node(name: str) -> int:
         require_extra("ros", "A node")
         from keensight.nodes.session import Session
 
-        named_peers = bool(os.environ.get("ROS_STATIC_PEERS"))
-        with Session(sys.argv, network=named_peers or not dds.wants_localhost(os.environ)) as session:
+        with Session(sys.argv, network=dds.opens_network("--network" in sys.argv)) as session:
             node = session.add(node_class(name)())
+            if "--required" in sys.argv and node.failure:  # a replay has no lifecycle manager to try again
+                raise ModelError(node.failure)
             session.spin(until=getattr(node, "finished", lambda: False))
 
     return run_program(body, stopped_status=0)

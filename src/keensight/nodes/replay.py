@@ -2,7 +2,7 @@
 
 import queue
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from keensight.io import companions, messages, wire
 from keensight.io.sources import Source, open_source
 from keensight.nodes.job_node import JobNode
 from keensight.nodes.parameters import Parameters
-from keensight.nodes.settings import ReplaySettings, is_ros_name
+from keensight.nodes.settings import OUTPUTS, ReplayNodeSettings, is_ros_name
 from keensight.nodes.type_support import message_class
 
 OnAnswer = Callable[[Frame, dict[str, Detections], float], None]
@@ -26,7 +26,8 @@ _ANSWER_TIMEOUT_S = 120.0
 _LAST_ANSWER_S = 2.0
 _POLL_S = 0.02
 _DISCOVERY_S, _COMPANION_DISCOVERY_S = 0.3, 1.0
-_USUAL_OUTPUTS = ("detections", "sar/detections")
+_USUAL_OUTPUTS = tuple(OUTPUTS.values())
+_WAITING_NOTE_S = 3.0
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # for nodes that subscribe on seeing it
 
 
@@ -37,12 +38,10 @@ class ReplayNode(JobNode):
         self,
         source: Source | None = None,
         on_answer: OnAnswer | None = None,
-        outputs: Sequence[str] = (),
         **options: Any,
     ) -> None:
-        """`outputs` are the topics on which every frame is answered."""
         super().__init__("replay", **options)
-        self._settings = Parameters(self, ReplaySettings).settings
+        self._settings = Parameters(self, ReplayNodeSettings).settings
         if not source and not self._settings.source:
             raise KeensightError("The replay node needs a bag, a video or images. Set its 'source' parameter.")
         self._source = source or open_source(self._settings.source, self._settings.topic)
@@ -59,9 +58,9 @@ class ReplayNode(JobNode):
             for topic, kind in self._source.companions.items()
             if is_ros_name(topic)
         }
-        self._outputs = outputs
+        self._outputs = self._settings.outputs
         self._answers: queue.Queue[tuple[str, float, bytes]] = queue.Queue()
-        for topic in outputs or _USUAL_OUTPUTS:
+        for topic in self._outputs or _USUAL_OUTPUTS:
             self.create_subscription(message_class(wire.DETECTIONS), topic, partial(self._hear, topic), 10, raw=True)
         self.start()
 
@@ -69,15 +68,21 @@ class ReplayNode(JobNode):
         self._answers.put((topic, time.perf_counter(), data))
 
     def run(self) -> None:
-        while self._images.get_subscription_count() < max(1, len(self._outputs)):  # the model may take a while to load
+        noted_at = time.monotonic()
+        while awaited := self._awaited():  # a model may take a while to load
+            if time.monotonic() - noted_at > _WAITING_NOTE_S:
+                noted_at = time.monotonic()
+                self.get_logger().info(f"Waiting for {awaited}.")
             if self.stopping.wait(_POLL_S):
                 return
         self.stopping.wait(_DISCOVERY_S)  # until the subscribers have seen us too
         due, previous, stamp, heard_of = time.monotonic(), None, 0, False
-        for frame in self._frames():
+        for number, frame in enumerate(self._frames(), 1):
             # A photo has no stamp, and zero stamps stall synchronisers.
-            stamp = frame.stamp if self._source.stamped else frame.play_time
-            data = wire.encode_image(replace(frame, stamp=stamp))
+            stamp = frame.exposed_at
+            # A frame id of its own tells the nodes that a photo does not continue the one before.
+            frame_id = frame.frame_id if frame.sequential else f"photo_{number}"
+            data = wire.encode_image(replace(frame, stamp=stamp, frame_id=frame_id))
             pause = 0 if previous is None else min(max(frame.play_time - previous, 0), _MAX_PAUSE_NS)
             due, previous = max(due + pause / 1e9 / self._settings.rate, time.monotonic()), frame.play_time
             for packet in (packet for packet in frame.companions if packet.topic in self._companions):
@@ -102,6 +107,15 @@ class ReplayNode(JobNode):
         if not self._on_answer:
             self._await_answer(stamp, _LAST_ANSWER_S)
             self.stopping.wait(0.2)  # for that answer to reach other subscribers
+
+    def _awaited(self) -> str:
+        """What must come before the first frame, in words."""
+        topics = [self.resolve_topic_name(topic) for topic in self._outputs]
+        if missing := [topic for topic in topics if not self.count_publishers(topic)]:
+            return f"a node that publishes {' and '.join(missing)}"
+        if self._images.get_subscription_count() < max(1, len(topics)):
+            return f"a node to subscribe to {self._images.topic_name}"
+        return ""
 
     def _frames(self) -> Iterator[Frame]:
         yield from self._source

@@ -1,8 +1,7 @@
 """Runs the nodes in one process, for `keensight run` and `keensight demo`."""
 
-import logging
-import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from keensight.detections import Detections
@@ -10,18 +9,16 @@ from keensight.errors import ModelError, SettingsError
 from keensight.frame import Frame
 from keensight.geo.locator import Locator
 from keensight.nodes import dds
-from keensight.nodes.camera import camera_topic
 from keensight.nodes.camera_node import CameraNode
-from keensight.nodes.parameters import as_arguments, overrides
+from keensight.nodes.config import Config, as_arguments
+from keensight.nodes.parameters import overrides
 from keensight.nodes.programs import node_class
 from keensight.nodes.session import Session
-from keensight.nodes.settings import Config, ReplaySettings, is_ros_name
+from keensight.nodes.settings import ReplaySettings, camera_topic, is_ros_name
 
 if TYPE_CHECKING:
     from keensight.io.sources import Source
     from keensight.report.results import Results
-
-log = logging.getLogger(__name__)
 
 
 def run_nodes(
@@ -31,6 +28,7 @@ def run_nodes(
     results: "Results | None" = None,
     *,
     network: bool = False,
+    namespace: str = "",
     ros_arguments: Sequence[str] = (),
 ) -> None:
     """On live cameras or a simulator until a signal comes, or on `source` until it ends."""
@@ -40,9 +38,11 @@ def run_nodes(
     if replay.topic and not source and not is_ros_name(replay.topic):
         raise SettingsError(f"'{replay.topic}' is not a ROS topic name. Give one such as /camera/image_raw.")
     if results and "sar" in finders:
-        finders["sar"]["journal"] = str(results.journal())
+        finders["sar"]["journal"] = str(results.journal)
+    if source and source.colour_lost and "sar" in finders:  # the raw images that a replay sends cannot say so
+        finders["sar"]["grey_is_thermal"] = False
     simulated = "simulator" in config and not source
-    with Session([], network=_opens_network(network)) as session:
+    with Session(_in_namespace(namespace), network=dds.opens_network(network)) as session:
         nodes: list[CameraNode[Any]] = []
         for name, values in finders.items():
             image = camera_topic((values.get("cameras") or [""])[0], "image")
@@ -64,21 +64,18 @@ def run_nodes(
             session.spin()
 
 
-def run_job(name: str, values: Mapping[str, Any], *, network: bool, ros_arguments: Sequence[str]) -> None:
+def run_job(
+    name: str, values: Mapping[str, Any], *, network: bool, namespace: str, ros_arguments: Sequence[str]
+) -> None:
     """One offline node, to its end."""
-    with Session([], network=_opens_network(network)) as session:
+    with Session(_in_namespace(namespace), network=dds.opens_network(network)) as session:
         session.spin(until=session.add(node_class(name)(cli_args=[*as_arguments(values), *ros_arguments])).finished)
 
 
-def _opens_network(asked: bool) -> bool:
-    if asked and dds.wants_localhost(os.environ):
-        raise SettingsError(
-            f"--network contradicts ROS_AUTOMATIC_DISCOVERY_RANGE, ROS_LOCALHOST_ONLY or {dds.PROFILE_VARIABLE}, "
-            "one of which keeps DDS on this machine. Unset it."
-        )
-    network = asked or dds.wants_network(os.environ)
-    log.info("DDS is open to the network." if network else "DDS stays on this machine (--network opens it).")
-    return network
+def _in_namespace(namespace: str) -> list[str]:
+    if namespace.strip("/") and not is_ros_name(namespace):
+        raise SettingsError(f"'{namespace}' is not a ROS namespace. Give one such as uav.")
+    return ["--ros-args", "-r", f"__ns:=/{namespace.strip('/')}"] if namespace else []
 
 
 def _resolved(node: CameraNode[Any], name: str) -> str:
@@ -93,7 +90,10 @@ def _player(nodes: list[CameraNode[Any]], replay: ReplaySettings, source: "Sourc
 
     def keep(frame: Frame, answers: dict[str, Detections], seconds: float) -> None:
         assert results
-        located = {name: each.locate(answers[name], each.view(frame)) for name, each in locators.items()}
+        located = {}
+        for node in nodes:
+            found, locator = replace(answers[node.output], omitted=node.streams[0].omitted), locators[node.output]
+            located[node.output] = locator.locate(found, locator.view(frame))
         results.add(frame, located, seconds)
 
     if results:
@@ -103,7 +103,6 @@ def _player(nodes: list[CameraNode[Any]], replay: ReplaySettings, source: "Sourc
     return ReplayNode(
         source,
         keep if results else None,
-        [node.output for node in nodes],
-        parameter_overrides=overrides(replay.given()),
+        parameter_overrides=overrides(replay.given() | {"outputs": tuple(node.output for node in nodes)}),
         cli_args=["--ros-args", *(word for name, topic in topics.items() for word in ("-r", f"{name}:={topic}"))],
     )

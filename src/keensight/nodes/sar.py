@@ -1,13 +1,9 @@
 """The search-and-rescue node."""
 
-import os
-import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from platformdirs import user_data_path
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from keensight.detect.stream import Stream
@@ -15,10 +11,11 @@ from keensight.errors import KeensightError, explained
 from keensight.frame import Frame
 from keensight.geo.sightings import Sighting, Sightings
 from keensight.io import markers, messages
+from keensight.io.files import user_path
 from keensight.nodes.camera_node import CameraNode
 from keensight.nodes.diagnostics import Status
 from keensight.nodes.health import Level
-from keensight.nodes.settings import SarNodeSettings
+from keensight.nodes.settings import OUTPUTS, SarNodeSettings, fresh_journal
 from keensight.nodes.type_support import message_class
 from keensight.sar.search import Search
 from keensight.spatial import Position
@@ -28,17 +25,17 @@ _KEPT = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class SarNode(CameraNode[SarNodeSettings]):
-    output = "sar/detections"
+    output = OUTPUTS["sar"]
 
     def __init__(self, **options: Any) -> None:
         self._sightings: Sightings | None = None
         self._searches: list[Search] = []
         self._outputs: list[Any] = []
+        self._own_journal = fresh_journal()  # one for the life of the node, however often it is configured
         super().__init__("sar", SarNodeSettings, **options)
 
     def _load(self, cameras: int) -> tuple[list[Stream], str]:
-        fresh = user_data_path("keensight") / time.strftime(f"sightings-%Y%m%d-%H%M%S-{os.getpid()}.jsonl")
-        path = Path(self.settings.journal).expanduser() if self.settings.journal else fresh
+        path = user_path(self.settings.journal) if self.settings.journal else self._own_journal
         self._sightings = Sightings(path)
         self._searches = [Search(self.settings, self._sightings, self._announce) for _ in range(cameras)]
         self._outputs = self._outputs or [
@@ -59,9 +56,15 @@ class SarNode(CameraNode[SarNodeSettings]):
     def _statuses(self) -> Iterator[Status]:
         yield from super()._statuses()
         if self._sightings:
-            error = self._sightings.journal.error
-            text = f"Sightings are published, but not saved: {explained(error)}" if error else "Saving sightings."
-            yield Status("journal", Level.ERROR if error else Level.OK, text)
+            journal = self._sightings.journal
+            if not journal.error:
+                yield Status("journal", Level.OK, "Saving sightings.")
+            elif journal.unsaved:
+                yield Status(
+                    "journal", Level.ERROR, f"Sightings are published, but not saved: {explained(journal.error)}"
+                )
+            else:
+                yield Status("journal", Level.ERROR, f"Sightings' pictures are not saved: {explained(journal.error)}")
 
     def _adjust(self, changes: dict[str, Any]) -> None:
         for search in self._searches:

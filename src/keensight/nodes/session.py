@@ -1,5 +1,6 @@
 """Starting, spinning and stopping ROS."""
 
+import logging
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -11,7 +12,10 @@ from rclpy.signals import SignalHandlerOptions
 
 from keensight.errors import SettingsError
 from keensight.nodes import dds
+from keensight.nodes.sockets import listening_beyond_loopback
 from keensight.nodes.type_support import runs_on_pinned_wheels
+
+log = logging.getLogger(__name__)
 
 N = TypeVar("N")
 
@@ -23,14 +27,32 @@ class Session(ExitStack):
         super().__init__()
         if os.environ.get("ROS_SECURITY_ENABLE") == "true" and runs_on_pinned_wheels():
             raise SettingsError("The rclpy wheels cannot encrypt. For SROS 2, source an installed ROS 2 instead.")
-        os.environ.update(dds.variables(os.environ, network=network))
+        self._exposed_before = set(listening_beyond_loopback())  # the calling program's own
+        self.enter_context(dds.configured(network=network))
         try:
             rclpy.init(args=list(ros_arguments), signal_handler_options=SignalHandlerOptions.NO)
         except RuntimeError as error:
+            self.close()
             raise SettingsError(f"ROS cannot start. Check the --ros-args and ROS_ variables: {error}") from None
         self.callback(rclpy.try_shutdown)
+        if not network:
+            self._check_sockets()
+        log.info("DDS is open to the network." if network else "DDS stays on this machine (--network opens it).")
         self._executor = SingleThreadedExecutor()
         self.callback(self._executor.shutdown)
+
+    def _check_sockets(self) -> None:
+        """DDS passes over a profile that it dislikes. The first node opens its sockets, before any has data."""
+        probe = rclpy.create_node(
+            f"_keensight_{os.getpid()}", use_global_arguments=False, enable_rosout=False, start_parameter_services=False
+        )
+        self.callback(probe.destroy_node)
+        if exposed := set(listening_beyond_loopback()) - self._exposed_before:
+            self.close()
+            raise SettingsError(
+                f"DDS did not stay on this machine: it listens on {', '.join(sorted(exposed))}. "
+                f"Unset the variables that configure it, or {dds.NETWORK_REMEDY}."
+            )
 
     def add(self, node: N) -> N:
         added: Any = node

@@ -1,25 +1,26 @@
-"""The nodes' settings, and the config files that hold them. Nothing here needs ROS."""
+"""The nodes' settings. Nothing here needs ROS."""
 
+import os
 import re
-from typing import Any
+import time
+from pathlib import Path
 
+from platformdirs import user_data_path
 from pydantic import Field, field_validator
 
 from keensight.detect.settings import Names, StreamSettings
 from keensight.dta.settings import OptimizeSettings
-from keensight.errors import SettingsError
 from keensight.geo.settings import GeoSettings
-from keensight.io.files import find_preset, read_yaml
 from keensight.sar.settings import SearchSettings
 from keensight.settings import Settings
 from keensight.sim.settings import SimulatorSettings
 
-Config = dict[str, dict[str, Any]]
-"""The parameters of each node that is to run."""
+ROS_SWITCHES = ("use_sim_time", "start_type_description_service")
+"""The parameters that rclpy gives every node."""
+OUTPUTS = {"detector": "detections", "sar": "sar/detections"}
+"""The topic on which each node answers a camera."""
 
 _ROS_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
-_ROS_OWN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
-_EVERY_NODE = "/**"
 
 
 class CameraNodeSettings(GeoSettings):
@@ -59,6 +60,10 @@ class ReplaySettings(Settings):
     loop: bool = Field(False, description="Start again at the end.")
 
 
+class ReplayNodeSettings(ReplaySettings):
+    outputs: Names = Field((), description="Topics of detections. It starts once each has its node.")
+
+
 NODES: dict[str, type[Settings]] = {
     "detector": DetectorNodeSettings,
     "sar": SarNodeSettings,
@@ -71,33 +76,9 @@ def is_ros_name(name: str) -> bool:
     return bool(_ROS_NAME.fullmatch(name))
 
 
-def is_ros_own(parameter: str) -> bool:
-    return parameter.partition(".")[0] in _ROS_OWN_PARAMETERS
+def camera_topic(namespace: str, name: str) -> str:
+    return f"{namespace}/{name}" if namespace else name
 
 
-def read_config(name: str) -> Config:
-    """From a preset or a ROS 2 parameter file, checked. A file with only a '/**' section is the detector's."""
-    path = find_preset(name, "config")
-    document = read_yaml(path)
-    layout = (
-        f"{path} must be a ROS 2 parameter file: a node such as 'detector:' or 'sar:', under it 'ros__parameters:', "
-        "and under that the settings."
-    )
-    keys = {node: (_EVERY_NODE, node, f"/{node}", f"/**/{node}") for node in NODES}
-    if not isinstance(document, dict) or not any(key in document for own in keys.values() for key in own):
-        raise SettingsError(layout)
-    config: Config = {}
-    for node in [node for node, own in keys.items() if document.keys() & own[1:]] or ["detector"]:
-        values: dict[str, Any] = {}
-        for section in (document[key] for key in keys[node] if key in document):
-            if not isinstance(section, dict) or list(section) != ["ros__parameters"]:
-                raise SettingsError(layout)
-            if not isinstance(section["ros__parameters"] or {}, dict):
-                raise SettingsError(layout)
-            values |= {str(key): value for key, value in (section["ros__parameters"] or {}).items()}
-        ros_own = {key: values.pop(key) for key in list(values) if is_ros_own(key)}
-        try:
-            config[node] = NODES[node].parse(values).given() | ros_own
-        except SettingsError as error:
-            raise SettingsError(f"{path}: {error}") from None
-    return config
+def fresh_journal() -> Path:
+    return user_data_path("keensight") / time.strftime(f"sightings-%Y%m%d-%H%M%S-{os.getpid()}.jsonl")

@@ -16,8 +16,7 @@ from keensight.frame import Frame
 from keensight.io.files import write_atomically
 from keensight.io.pixels import to_png
 from keensight.report.drawing import annotate
-from keensight.report.page import write_page
-from keensight.report.results import METRICS, REPORT
+from keensight.report.page import METRICS, REPORT, write_page
 
 ORBIT = "orbit.webp"
 FILES = (METRICS, ORBIT, REPORT)

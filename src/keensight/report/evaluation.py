@@ -12,8 +12,8 @@ from keensight.io.files import atomic, readable, write_atomically
 from keensight.io.pixels import shrink, to_jpeg
 from keensight.io.writers import JsonlWriter
 from keensight.report.drawing import annotate
-from keensight.report.page import write_page
-from keensight.report.results import JSONL, METRICS, REPORT
+from keensight.report.page import METRICS, REPORT, write_page
+from keensight.report.results import JSONL
 from keensight.robust.evaluation import Evaluation
 from keensight.robust.perturbations import PERTURBATIONS, is_bounded
 from keensight.robust.settings import MIDDLING, levels

@@ -11,6 +11,8 @@ import jinja2
 from keensight.io.files import atomic
 from keensight.report.drawing import colour_of
 
+REPORT, METRICS = "report.html", "metrics.json"
+
 
 def write_page(path: Path, template: str, **values: Any) -> None:
     environment = jinja2.Environment(

@@ -9,7 +9,7 @@ import numpy as np
 
 from keensight.detections import Array
 from keensight.geo import maps
-from keensight.geo.journal import Record
+from keensight.geo.record import Record
 from keensight.geo.view import Anchor
 
 SHOWN = 300

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,14 +9,14 @@ from keensight.classes import key
 from keensight.detections import Detections
 from keensight.errors import SettingsError, suggestion
 from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Sample
-from keensight.io.files import read_yaml
+from keensight.io.files import read_yaml, user_path
 
 
 class ClassMap:
     """The user's table. It renames the data's classes and the models' alike, so it can also merge them."""
 
     def __init__(self, path: str) -> None:
-        table = read_yaml(Path(path).expanduser()) if path else {}
+        table = read_yaml(user_path(path)) if path else {}
         if not isinstance(table, dict) or any(isinstance(value, (dict, list, type(None))) for value in table.values()):
             raise SettingsError(f"{path} must hold lines such as 'van: car' or 'others: ignore'.")
         self._path = path

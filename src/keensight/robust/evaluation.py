@@ -13,7 +13,7 @@ from keensight.detections import Detections
 from keensight.errors import SettingsError
 from keensight.frame import Image
 from keensight.io.datasets.dataset import Dataset, Sample
-from keensight.io.datasets.layouts import open_dataset, other_split
+from keensight.io.datasets.layouts import collected_warnings, open_dataset, other_split
 from keensight.robust import checks, metrics, summary
 from keensight.robust.batch import letterboxed
 from keensight.robust.classes import ClassMap, keep_classes
@@ -58,7 +58,8 @@ class Evaluation:
     def __init__(self, path: Path, settings: EvalSettings) -> None:
         self.settings = settings
         class_map, device = ClassMap(settings.class_map), choose_device(settings.device)
-        original = open_dataset(path, settings.split)
+        with collected_warnings() as self._notes:
+            original = open_dataset(path, settings.split)
         detectors = load_detectors(settings.model, settings.imgsz, settings.iou)
         class_map.check([*original.names, *(name for _, each in detectors.values() for name in each.info.names)])
         oriented = original.oriented and all(each.info.oriented for _, each in detectors.values())
@@ -212,6 +213,7 @@ class Evaluation:
             "images": len(dataset.samples),
             "objects": sum(len(sample.objects) for sample in dataset.samples),
             "oriented": dataset.oriented,
+            "notes": self._notes,
             "unscored_classes": self.unscored,
             "detections_per_class": metrics.detections_per_class(dataset),
             "patch_fitted_on": self._patch_folds[0].training.name if self._patch_folds else None,

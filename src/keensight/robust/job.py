@@ -9,46 +9,68 @@ from typing import Any
 import torch
 
 from keensight.errors import KeensightError
-from keensight.io.files import refuse_existing, remove, write_atomically
-from keensight.io.recipe import check_recipe, write_recipe
+from keensight.io.files import write_atomically
+from keensight.io.outputs import OutputFolder
+from keensight.io.recipe import can_resume, write_recipe
 
 FORMAT_VERSION = 1
+CHECKPOINT, _LOG, _RECIPE = "checkpoint.ckpt", "log.jsonl", "recipe.json"
 _MAY_CHANGE = ("device", "checkpoint_seconds", "epochs", "iterations", "minutes", "overwrite")
 
 
-class JobFolder:
-    def __init__(self, path: Path, results: Sequence[str], *, overwrite: bool, inputs: Iterable[Path]) -> None:
-        """The last of `results` is written last, and marks the job as finished."""
-        self.path = path
-        self.checkpoint, self.log, self.recipe = path / "checkpoint.ckpt", path / "log.jsonl", path / "recipe.json"
-        self._results = [*(path / name for name in reversed(results)), self.checkpoint, self.log, self.recipe]
-        self.resuming = self.recipe.exists() and not self._results[0].exists() and not overwrite
-        if not self.resuming:
-            refuse_existing(self._results, overwrite=overwrite, inputs=inputs)
+class JobFolder(OutputFolder):
+    def __init__(
+        self, path: Path, command: str, results: Sequence[str], *, overwrite: bool, inputs: Iterable[Path]
+    ) -> None:
+        """The last of `results` is one that every finished job has."""
+        names = [*reversed(results), CHECKPOINT, _LOG, _RECIPE]
+        super().__init__(path, command, names, overwrite=overwrite, inputs=inputs)
+        self._last_result = results[-1]
+
+    def __enter__(self) -> "JobFolder":
+        super().__enter__()
+        try:
+            self.check(resuming=self.interrupted() is not None)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def interrupted(self) -> Path | None:
+        """Where the recipe of a job that has not finished lies."""
+        work = self.unfinished()
+        if work is None and not (self.path / self._last_result).exists():  # a folder that has no record
+            work = self.path
+        return work if work and (work / _RECIPE).exists() else None
 
     def claim(self, settings: Mapping[str, object]) -> None:
-        """Take the folder, or make sure that the job in it is this one."""
+        """Go on with the job in the folder if it is this one, or else begin."""
         recipe = {"format_version": FORMAT_VERSION, **settings}
-        if self.resuming:
-            check_recipe(self.recipe, recipe, "run", _MAY_CHANGE)
+        work = self.interrupted()
+        if work and can_resume(work / _RECIPE, recipe, "run", _MAY_CHANGE, overwrite=self.overwrite):
+            self.resume(work)
         else:
-            remove(self._results)
-        write_recipe(self.recipe, recipe)
+            self.begin()
+        write_recipe(self.work / _RECIPE, recipe)
 
     def load(self) -> dict[str, Any] | None:
-        if not self.checkpoint.exists():
+        checkpoint = self.work / CHECKPOINT
+        if not checkpoint.exists():
             return None
         try:
-            return torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+            state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+            version = state["format_version"]
         except Exception as error:  # a damaged pickle can raise anything
-            raise KeensightError(f"{self.checkpoint} is damaged. Delete it to start the run again.") from error
+            raise KeensightError(f"{checkpoint} is damaged. Delete it to start the run again.") from error
+        if version > FORMAT_VERSION:
+            raise KeensightError(f"{checkpoint} is from a later Keensight. Upgrade to resume it.")
+        return state
 
     def save(self, state: dict[str, Any], lines: list[dict[str, float]]) -> None:
         """The log is rewritten with the checkpoint, so that a resumed run repeats none of its lines."""
-        save_tensors(self.checkpoint, state | {"format_version": FORMAT_VERSION, "log": lines})
-        write_atomically(
-            self.log, "".join(json.dumps({"format_version": FORMAT_VERSION} | line) + "\n" for line in lines).encode()
-        )
+        save_tensors(self.work / CHECKPOINT, state | {"format_version": FORMAT_VERSION, "log": lines})
+        text = "".join(json.dumps({"format_version": FORMAT_VERSION} | line) + "\n" for line in lines)
+        write_atomically(self.work / _LOG, text.encode())
 
 
 def save_tensors(path: Path, contents: object) -> None:

@@ -1,7 +1,5 @@
 """A trained autoencoder at work: what it cannot rebuild is a candidate. It needs no torch."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 
@@ -9,6 +7,7 @@ from keensight.detect import offline
 from keensight.detections import Array
 from keensight.errors import ModelError
 from keensight.frame import Image
+from keensight.io.files import user_path
 from keensight.sar.integral import Picture
 
 FILE = "autoencoder.onnx"
@@ -18,7 +17,7 @@ _MAX_BYTES = 16 << 20
 
 class Autoencoder:
     def __init__(self, name: str) -> None:
-        path = Path(name).expanduser()
+        path = user_path(name)
         remedy = f"Train one with `keensight sar FOOTAGE --method autoencoder --out DIR`, and give DIR/{FILE}."
         if not name or not path.is_file() or path.stat().st_size > _MAX_BYTES:
             raise ModelError(f"The autoencoder method needs its file as 'autoencoder', not '{name}'. {remedy}")

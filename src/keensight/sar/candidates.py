@@ -18,13 +18,14 @@ LEAST_IOU = 0.1
 FAINTEST = 0.4
 """Weaker evidence is not kept even for fusion."""
 _LONGEST = 5.5  # person widths: about 3 m
-_MOST = 300
+_MOST_FAINT, _MOST = 300, 2000  # the second is well above max_hits, so that what that cuts off can be counted
 _PART = 0.6  # of the strongest hit on a spot, for another to be part of its box
 _SUPPORT = 0.25  # what a second localiser adds, of its own strength
 
 
 def people(boxes: Array, strengths: Array) -> Detections:
-    order = np.argsort(-strengths, kind="stable")[:_MOST]
+    order = np.argsort(-strengths, kind="stable")
+    order = order[: np.clip((strengths >= 1).sum(), _MOST_FAINT, _MOST)]
     boxes = np.asarray(boxes, np.float32).reshape(-1, 4)[order]
     return Detections(boxes, strengths[order].astype(np.float32), np.full(len(order), LABEL, object))
 

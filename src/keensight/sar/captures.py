@@ -12,8 +12,10 @@ from keensight.detections import Array
 from keensight.errors import SourceError
 from keensight.frame import Frame, Image
 from keensight.io.captures import Capture, find_captures, open_capture
-from keensight.io.files import readable
-from keensight.io.sources import PHOTO_INTERVAL_NS, Source, open_source
+from keensight.io.files import readable, user_path
+from keensight.io.sources import Source, open_source
+from keensight.io.sources.folder import list_contents
+from keensight.io.sources.photos import PHOTO_INTERVAL_NS
 from keensight.sar import focus
 from keensight.sar.integral import IntegralFrame, Integrator, Picture, plane_homography
 from keensight.sar.pictures import as_picture, converted, is_grey
@@ -28,7 +30,7 @@ _LEAST_SHARE = 0.3  # of the views, for a pixel to count
 
 def open_search_source(source: str | PathLike[str], topic: str = "", *, fov: float = 0, distance: float = 0) -> Source:
     """Any source that `open_source` takes, or a capture, or a folder of captures."""
-    path = Path(source).expanduser()
+    path = user_path(source)
     folders = [] if topic else find_captures(path)
     return CaptureSource(path, folders, fov, distance) if folders else open_source(path, topic)
 
@@ -39,6 +41,16 @@ class CaptureSource(Source):
     def __init__(self, path: Path, folders: list[Path], fov: float, distance: float) -> None:
         super().__init__(path)
         self._folders, self._fov, self._distance, self.length = folders, fov, distance, len(folders)
+        contents = list_contents(path)
+        others = [
+            file
+            for file in (*contents.photos, *contents.videos, *contents.bags)
+            if file.name != "mask.png" and file.parent not in folders
+        ]
+        if others:
+            self.warn(f"NOT searched, as they lie beside captures: {contents.names(others)}. Search them apart.")
+        for note in contents.notes:
+            self.warn(note)
 
     def _frames(self) -> Iterator[Frame]:
         for number, folder in enumerate(self._folders, 1):
@@ -55,7 +67,7 @@ class CaptureSource(Source):
                 self._skip(name, error)
                 continue
             if missing:
-                self._warn(f"{name} lacks {len(missing)} of its views, such as {readable(missing[0])}.")
+                self.warn(f"{name} lacks {len(missing)} of its views, such as {readable(missing[0])}.")
             yield frame
 
 

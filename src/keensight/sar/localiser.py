@@ -11,7 +11,7 @@ import numpy as np
 
 from keensight.detect.detector import Detector
 from keensight.detect.overlap import areas, intersections
-from keensight.detections import Array, Detections
+from keensight.detections import MAX_BOXES, Array, Detections
 from keensight.errors import FrameError, SettingsError
 from keensight.frame import Frame, Image
 from keensight.sar import candidates, pictures
@@ -40,6 +40,7 @@ class Localiser:
 
     def __init__(self, method: Method = "auto", **settings: Any) -> None:
         self.settings = LocaliserSettings.parse({"method": method, **settings})
+        method = self.settings.method
         self.description = f"the {method} localiser"
         self._clothing = as_colour(self.settings.clothing) if self.settings.clothing else None
         self._window = Window(self.settings.window, by_poses=self.settings.align == "auto")
@@ -50,7 +51,9 @@ class Localiser:
         self._autoencoder = Autoencoder(self.settings.autoencoder) if method == "autoencoder" else None
         if method == "auto" and self.settings.helper != "none":
             faintest = candidates.FAINTEST * _SURE_PERSON
-            self._helper = Detector(self.settings.helper, conf=faintest, iou=_HELPER_IOU, warmup=())
+            self._helper = Detector(
+                self.settings.helper, conf=faintest, iou=_HELPER_IOU, max_detections=MAX_BOXES, warmup=()
+            )
         self.width = WORKING_WIDTH
         """A person's width in the last frame's pixels."""
         self.step: Array | None = None
@@ -58,7 +61,7 @@ class Localiser:
 
     def __call__(self, image: Image | Frame) -> Detections:
         frame, settings = image if isinstance(image, Frame) else Frame(image, sequential=False), self.settings
-        grey = settings.method == "thermal" or (settings.method == "auto" and pictures.is_grey(frame))
+        grey = settings.method == "thermal" or (settings.method == "auto" and self._may_be_thermal(frame))
         known = settings.person_pixels or pictures.known_width(frame)
         widths = ([known, 1.4 * known] if grey else [known]) if known else pictures.likely_widths(frame, grey=grey)
         self.width, before = widths[0], self._scale
@@ -77,7 +80,7 @@ class Localiser:
         if seen:
             found = self._consult(seen.result(), found)
         found = candidates.as_scores(replace(found, boxes=found.boxes.clip(0, frame.size * 2).astype(np.float32)))
-        return found[(found.scores >= settings.min_score) & (areas(found) > 0)][: settings.max_hits]
+        return found[(found.scores >= settings.min_score) & (areas(found) > 0)].first(settings.max_hits)
 
     def adjust(self, **changes: Any) -> None:
         """Change `min_score` or `max_hits`, from the next image on."""
@@ -88,6 +91,9 @@ class Localiser:
 
     def restart(self) -> None:
         self._window.clear()
+
+    def _may_be_thermal(self, frame: Frame) -> bool:
+        return self.settings.grey_is_thermal and not frame.colour_lost and pictures.is_grey(frame)
 
     def _course(self, frame: Frame) -> Detections:
         if not isinstance(frame, IntegralFrame) or frame.size != (1024, 1024) or frame.moments[0].image.ndim != 3:

@@ -18,7 +18,7 @@ from keensight.io.captures import find_captures
 from keensight.io.datasets.dataset import ANY_CLASS
 from keensight.io.datasets.layouts import open_dataset
 from keensight.io.files import reading
-from keensight.io.sources import read_photo
+from keensight.io.sources.photos import read_photo
 from keensight.sar.candidates import LEAST_IOU, people
 from keensight.sar.captures import CaptureSource
 from keensight.sar.localiser import Localiser

@@ -24,6 +24,7 @@ class LocaliserSettings(Settings):
     person_pixels: float = Field(
         0, ge=0, le=1000, description="A person's width in pixels. 0 takes it from the pose, or tries several."
     )
+    grey_is_thermal: bool = Field(True, description="auto takes grey frames for a thermal camera's.")
     black_hot: bool = Field(False, description="The thermal camera shows warm things dark.")
     window: int = Field(6, ge=0, le=30, description="Earlier views of a moving camera that are integrated. 0 is off.")
     align: Literal["auto", "images"] = Field(

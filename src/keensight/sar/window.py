@@ -44,8 +44,8 @@ class Window:
         size, last = picture.image.shape[1::-1], self._last
         posed = self._by_poses and frame.intrinsics and frame.pose
         matrix = frame.intrinsics.resized(size).matrix if posed and frame.intrinsics else None
-        view = _View(picture, frame.stamp, matrix, frame.pose, np.eye(3))
-        continues = last and frame.sequential and 0 <= frame.stamp - last.stamp <= _LONGEST_GAP_NS
+        view = _View(picture, frame.exposed_at, matrix, frame.pose, np.eye(3))
+        continues = last and frame.sequential and 0 <= frame.exposed_at - last.stamp <= _LONGEST_GAP_NS
         alike = last and last.picture.image.ndim == picture.image.ndim
         step = self._align(last, view, frame.ground_z) if last and continues and alike else None
         if step is None:

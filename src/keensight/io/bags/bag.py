@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator
 from pathlib import Path
 
 import yaml
@@ -25,11 +25,15 @@ _MOST_COMPRESSION = 200
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
+def is_storage_file(file: Path) -> bool:
+    return _suffix(file) in _READERS
+
+
 def storage_files(path: Path) -> list[Path]:
     """The bag files that `path` is or holds."""
     if path.name == "metadata.yaml":
         path = path.parent
-    files = [file for file in (path.iterdir() if path.is_dir() else [path]) if _suffix(file) in _READERS]
+    files = [file for file in (path.iterdir() if path.is_dir() else [path]) if is_storage_file(file)]
     # A recorder that died while compressing leaves a file in both forms.
     plain = {file.name for file in files}
     files = [file for file in files if not file.name.startswith("._") and file.stem not in plain and file.is_file()]
@@ -59,7 +63,7 @@ class Bag:
         promised, self.notes = _metadata(files[0].parent)
         self._promised = promised if path not in files else {}
 
-    def messages(self, topics: Collection[str]) -> Iterator[Message]:
+    def messages(self, topics: Collection[str]) -> Generator[Message, None, None]:
         """In the order in which they were recorded."""
         counts: Counter[str] = Counter()
         for file, storage in self._storages.items():

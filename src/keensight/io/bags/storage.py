@@ -53,6 +53,7 @@ def add_topic(topics: dict[str, Topic], name: str, topic: Topic) -> None:
 
 
 def ros2_type(name: str) -> str:
+    name = name.replace("foxglove.", "foxglove_msgs/", 1)  # as Foxglove's SDK names its schemas
     return name if "/msg/" in name else name.replace("/", "/msg/", 1)
 
 

@@ -3,11 +3,16 @@
 import logging
 import os
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from keensight.errors import SourceError
 from keensight.io.datasets import aerial, coco, voc, yolo
 from keensight.io.datasets.dataset import Dataset, Part
+from keensight.io.files import user_path
 
 log = logging.getLogger(__name__)
 
@@ -20,13 +25,29 @@ def open_dataset(path: Path, split: str) -> Dataset:
     parts = _parts(path)
     matches = _matching(parts, split)
     if not matches and len(parts) == 1:
-        if any(_matching(parts, other) for other in _SPLIT_WORDS):
-            log.warning("%s has no '%s' split, so its only one is used: %s.", path, split, parts[0].name)
+        warning = f"{path} has no '{split}' split, so its only one is used: {parts[0].name}."
+        if split != "train":
+            warning += " A model that was trained on these images scores better here than it will in use."
+        log.warning("%s", warning)
         matches = parts
     if len(matches) != 1:
         listing = ", ".join(part.name for part in parts)
         raise SourceError(f"{path} has {len(matches) or 'no'} splits named '{split}'. Choose with --split: {listing}.")
     return _read(matches[0], path)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """What reading a data set warns of, for its results to repeat."""
+    handler = BufferingHandler(sys.maxsize)
+    handler.setLevel(logging.WARNING)
+    warnings: list[str] = []
+    logging.getLogger("keensight.io").addHandler(handler)
+    try:
+        yield warnings
+    finally:
+        logging.getLogger("keensight.io").removeHandler(handler)
+        warnings += [record.getMessage() for record in handler.buffer]
 
 
 def other_split(path: Path, split: str) -> Dataset | None:
@@ -37,7 +58,7 @@ def other_split(path: Path, split: str) -> Dataset | None:
 
 
 def _parts(path: Path) -> list[Part]:
-    root = Path(os.path.abspath(path.expanduser()))  # noqa: PTH100 (resolve() would follow a link out of the set)
+    root = Path(os.path.abspath(user_path(path)))  # noqa: PTH100 (resolve() would follow a link out of the set)
     if not root.exists():
         raise SourceError(f"{path} does not exist. Pass a data set's folder, or its YAML or JSON file.")
     folders = level = [root] if root.is_dir() else []

@@ -1,13 +1,18 @@
 """The Pascal VOC layout: an XML file for each image."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 from keensight.errors import SourceError
-from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Labels, Part, files_in, lines, with_labels
+from keensight.io import pixels
+from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Labels, Part, files_in, image_size, lines, with_labels
 from keensight.io.files import image_files, reading
+
+log = logging.getLogger(__name__)
 
 
 def find(root: Path, folders: Sequence[Path]) -> Iterator[Part]:
@@ -37,6 +42,7 @@ def _read(image_folder: Path, label_files: Sequence[Path], listing: Path | None)
             document = ElementTree.parse(label_file)
         except ElementTree.ParseError as error:
             raise SourceError(f"{label_file}:{error.position[0]}: this is not valid XML. Mend or delete it.") from None
+        _check_size(document, image, label_file)
         labels = Labels()
         for number, item in enumerate(document.findall("object"), 1):
             place = f"{label_file}, object {number}"
@@ -52,3 +58,19 @@ def _read(image_folder: Path, label_files: Sequence[Path], listing: Path | None)
         samples.append(labels.sample(image))
     name = image_folder.parent.name + (f"/{listing.stem}" if listing else "")
     return Dataset(name, "VOC", tuple(sorted(names - {ANY_CLASS})), samples)
+
+
+def _check_size(document: "ElementTree.ElementTree[Any]", image: Path, label_file: Path) -> None:
+    """Some tools draw boxes on the photo as its EXIF turns it, and others on the stored pixels."""
+    size = image_size(image)
+    with image.open("rb") as file:
+        if not pixels.is_turned(file):
+            return
+    stated = tuple(document.findtext(f"size/{side}", "").strip() for side in ("width", "height"))
+    remedy = "Save the photo upright without that tag, and check its boxes."
+    if size[0] != size[1] and stated == (str(size[1]), str(size[0])):
+        raise SourceError(
+            f"{image} is turned by its EXIF orientation to {size[0]}×{size[1]}, but {label_file.name} is for "
+            f"{size[1]}×{size[0]}. Tools differ on which way such boxes lie. {remedy}"
+        )
+    log.warning("%s is turned by its EXIF orientation, and its boxes are taken to be too. %s", image, remedy)

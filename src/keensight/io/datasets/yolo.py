@@ -1,5 +1,6 @@
 """The YOLO layout: images/ and labels/, described by a YAML file or by classes.txt."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,9 @@ from typing import Any
 
 from keensight.errors import SourceError
 from keensight.io.datasets.dataset import Dataset, Labels, Part, files_in, image_size, lines
-from keensight.io.files import image_files, read_yaml, reading
+from keensight.io.files import IMAGE_SUFFIXES, image_files, read_yaml, reading
+
+log = logging.getLogger(__name__)
 
 _ROW = "a class number, then x y width height or a polygon, as fractions of the image"
 _SLACK = 0.5  # oriented boxes and careless tools reach past the edge, but never as far as pixel values do
@@ -41,19 +44,37 @@ def _described(path: Path, table: dict[str, Any], split: str) -> Dataset:
         place = next((place for place in places if place.exists()), None)
         if place is None:
             raise SourceError(f"{path} puts '{split}' at {entry}, which does not exist. Mend that line.")
-        images += image_files(place) if place.is_dir() else [place.parent / line for _, line in lines(place)]
-    return _read(f"{home.name}/{split}", names, images)
+        if place.is_dir():
+            images += image_files(place)
+        elif place.suffix.lower() in IMAGE_SUFFIXES:
+            images.append(place)
+        else:
+            images += [_listed_image(line, [place.parent, home], row) for row, line in lines(place)]
+    if split != "train" and table[split] == table.get("train"):
+        log.warning("%s gives the training images as its '%s' split, so scores on it flatter a model.", path, split)
+    return _read(f"{home.name}/{split}", names, images, has_keypoints="kpt_shape" in table)
 
 
-def _read(name: str, names: dict[int, str], images: Sequence[Path]) -> Dataset:
+def _listed_image(line: str, homes: Sequence[Path], place: str) -> Path:
+    """Lists name the folders that held the set where it was made, as CVAT's data/ does. Those are dropped in turn."""
+    parts = Path(line.replace("\\", "/")).parts
+    for start in range(max(1, len(parts) - 1)):
+        for home in homes:
+            if home.joinpath(*parts[start:]).is_file():
+                return home.joinpath(*parts[start:])
+    raise SourceError(f"{place}: there is no image {line}. Mend or delete that line.")
+
+
+def _read(name: str, names: dict[int, str], images: Sequence[Path], *, has_keypoints: bool = False) -> Dataset:
     listings: dict[Path, dict[str, Path]] = {}
     rows = []
+    fields_used = 5 if has_keypoints else None  # the class and the box
     for image in images:
         folder = _label_folder(image)
         if folder not in listings:
             listings[folder] = {file.stem: file for file in files_in(folder, ".txt")} if folder.is_dir() else {}
         file = listings[folder].get(image.stem)  # an image without one shows only background
-        rows.append([(place, line.split()) for place, line in lines(file)] if file else [])
+        rows.append([(place, line.split()[:fields_used]) for place, line in lines(file)] if file else [])
     oriented = {len(fields) for image_rows in rows for _, fields in image_rows} == {9}
     samples = []
     for image, image_rows in zip(images, rows, strict=True):

@@ -20,7 +20,7 @@ def downlink(image: Image, strength: float, random: Generator) -> Image:
     """The last frame of a short pan that ends on the image, sent through H.264 at a fixed bit rate."""
     height, width = image.shape[:2]
     margin = _FRAMES * _LONGEST_DRIFT
-    scene = cv2.copyMakeBorder(image, margin, margin + 1, margin, margin + 1, cv2.BORDER_REFLECT)
+    scene: Image = cv2.copyMakeBorder(image, margin, margin + 1, margin, margin + 1, cv2.BORDER_REFLECT)
     megabits_at_720p = at_strength(strength, (8, 2, 1, 0.5))
     encoder = _encoder(width + width % 2, height + height % 2, 1e6 * megabits_at_720p * height * width / _PIXELS_720P)
     drift = random.integers(-_LONGEST_DRIFT, _LONGEST_DRIFT + 1, 2)

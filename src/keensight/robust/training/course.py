@@ -32,6 +32,7 @@ class Course:
     ) -> None:
         self._learner, self._adversary = learner, adversary
         self._validation = validation
+        self._stateful: list[Adversary | Validation] = [part for part in (adversary, validation) if part]
         self._load = lambda step: loader.submit(batches.batch, step, range(rank, settings.batch, world), device)
         self._seeded = lambda step: seeded(device, settings.seed, step, rank)
         self._coming: Future[Batch] | None = None
@@ -55,11 +56,11 @@ class Course:
 
     def state(self) -> dict[str, Any]:
         state = self._learner.state()
-        for part in filter(None, (self._adversary, self._validation)):
+        for part in self._stateful:
             state |= part.state()
         return state
 
     def restore(self, state: dict[str, Any]) -> None:
         self._learner.restore(state)
-        for part in filter(None, (self._adversary, self._validation)):
+        for part in self._stateful:
             part.restore(state)

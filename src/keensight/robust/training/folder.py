@@ -1,34 +1,52 @@
 """A training run's folder, and its final models."""
 
+import logging
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
 from keensight.detect import checkpoints, models
 from keensight.detect.checkpoints import Yolo
-from keensight.io.datasets.dataset import Dataset
-from keensight.io.files import atomic, remove, write_atomically
-from keensight.robust.job import JobFolder
+from keensight.detect.export import export
+from keensight.errors import ModelError
+from keensight.frame import Frame
+from keensight.io.datasets.dataset import Dataset, Sample
+from keensight.io.files import write_atomically
+from keensight.io.outputs import paths_among
+from keensight.robust.data import spread
+from keensight.robust.job import CHECKPOINT, JobFolder
 from keensight.robust.settings import TrainSettings
 
-_RESULTS = ("fixed-examples", "model.pt", "model.onnx")
+log = logging.getLogger(__name__)
+
+EXAMPLES, _INT8, _PT, _ONNX = "fixed-examples", "model-int8.onnx", "model.pt", "model.onnx"
+_CALIBRATION_IMAGES = 64
 
 
 class RunFolder(JobFolder):
-    def __init__(self, path: Path, settings: TrainSettings, *, overwrite: bool) -> None:
-        super().__init__(path, _RESULTS, overwrite=overwrite, inputs=[Path(settings.model).expanduser()])
-        self.examples, self.pt, self.onnx = (path / name for name in _RESULTS)
+    def __init__(self, path: Path, data: Path, settings: TrainSettings, *, overwrite: bool) -> None:
+        inputs = [data, *paths_among(settings.given())]
+        super().__init__(path, "train", (EXAMPLES, _INT8, _PT, _ONNX), overwrite=overwrite, inputs=inputs)
+        self.int8, self.pt, self.onnx = path / _INT8, path / _PT, path / _ONNX
+        self.verdict = ""
+        """How good the weights are."""
         self._settings = settings
 
-    def begin(self, dataset: Dataset) -> None:
+    def claim_for(self, dataset: Dataset) -> None:
         listing = "".join(f"{sample.name}:{len(sample.objects)}," for sample in dataset.samples)
         data = f"{len(dataset.samples)} images ({zlib.crc32(listing.encode(errors='replace')):08x}) of {dataset.names}"
         self.claim({"data": data} | self._settings.model_dump(mode="json"))
 
-    def finish(self, model: Yolo, verdict: str) -> None:
-        self.verdict = verdict
-        with atomic(self.pt) as scratch:
-            checkpoints.save(model.to("cpu", memory_format=torch.contiguous_format), scratch)
-        write_atomically(self.onnx, models.onnx_bytes(self.pt))
-        remove([self.checkpoint, self.examples])
+    def finish(self, model: Yolo, samples: Sequence[Sample]) -> None:
+        """`samples` are what int8 is calibrated on."""
+        checkpoints.save(model.to("cpu", memory_format=torch.contiguous_format), self.work / _PT)
+        write_atomically(self.work / _ONNX, models.onnx_bytes(self.work / _PT))
+        if self._settings.int8:
+            frames = (Frame(sample.read()) for sample in spread(samples, _CALIBRATION_IMAGES))
+            try:
+                export(str(self.work / _ONNX), self.work / _INT8, calibration=frames, overwrite=True)
+            except ModelError as error:
+                log.warning("There is no int8 model: %s", error)
+        self.commit(discard=(CHECKPOINT, EXAMPLES))

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from keensight.robust.training import start
 from keensight.robust.training.adversaries import Adversary, PixelAdversary, fixed_examples
 from keensight.robust.training.augment import Augmenter
 from keensight.robust.training.course import Course
-from keensight.robust.training.folder import RunFolder
+from keensight.robust.training.folder import EXAMPLES, RunFolder
 from keensight.robust.training.learner import Learner
 from keensight.robust.training.patches import PatchAdversary
 from keensight.robust.training.teacher import Teacher
@@ -48,9 +48,11 @@ def train(
         raise SettingsError("--transfer-share needs --adversarial, and a --teacher to make its examples against.")
     if settings.camouflage and not enlist:
         raise SettingsError("To train on camouflage from Python, pass enlist=keensight.dta.hardening.Camouflage.")
-    device, folder = choose_device(settings.device), RunFolder(out, settings, overwrite=overwrite)
-    class_map, original = ClassMap(settings.class_map), open_dataset(path, settings.split)
-    with _processes(device) as (rank, world):
+    device = choose_device(settings.device)
+    folder = RunFolder(out, path, settings, overwrite=overwrite)
+    with _processes(device) as (rank, world), folder if rank == 0 else nullcontext():
+        class_map = ClassMap(settings.class_map)
+        original = open_dataset(path, settings.split)
         if settings.batch < world:
             raise SettingsError(f"A batch of {settings.batch} cannot be shared by {world} processes. Raise --batch.")
         with _first_process_first(rank):  # it may download
@@ -73,11 +75,15 @@ def train(
         adversary = enlist(settings, model, device, adversary) if enlist else adversary
         with _first_process_first(rank):
             if rank == 0:
-                folder.begin(dataset)
+                folder.claim_for(dataset)
+            else:
+                folder.work = folder.unfinished() or folder.path
             if settings.fixed_examples:
-                samples = fixed_examples(model, samples, settings, folder.examples, device)
+                samples = fixed_examples(model, samples, settings, folder.work / EXAMPLES, device)
 
         batches = Augmenter(samples, settings, model.imgsz, max(32, int(model.stride.max())))
+        if batches.side <= 32 and settings.batch < 2 * world:
+            raise SettingsError("Batch norm needs more than one 32-pixel image. Raise --batch, --imgsz or --crop.")
         start.unfold_batch_norms(model, batches.batch(0, range(16), torch.device("cpu")).pixels / 255)
         learner = Learner(model, settings, device, teacher)
         log.info(
@@ -87,11 +93,12 @@ def train(
         with ThreadPoolExecutor(1) as loader:
             course = Course(learner, batches, adversary, validation, loader, settings, device, rank, world)
             Loop(course, folder, budget).run(inspect=course.inspect, validate=course.validate)
-    if rank:
-        return None
-    if validation and validation.best:
-        learner.average.load_state_dict(validation.best["weights"])
-    folder.finish(learner.average, _verdict(validation, learner.steps))
+        if rank:
+            return None
+        if validation and validation.best:
+            learner.average.load_state_dict(validation.best["weights"])
+        folder.verdict = _verdict(validation, learner.steps)
+        folder.finish(learner.average, training.samples)
     return folder
 
 

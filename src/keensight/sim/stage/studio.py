@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import pymap3d
 
 from keensight.detections import Array
 from keensight.errors import SettingsError
+from keensight.io.files import user_path
 from keensight.settings import as_colour
 from keensight.sim import labels
 from keensight.sim.pattern import PLANES, Pattern
@@ -132,7 +132,7 @@ class Studio:
 def _vehicle(settings: StageSettings, period: float) -> list[Part]:
     if settings.vehicle in cars.STYLES:
         parts = cars.car(settings.vehicle)
-    elif (path := Path(settings.vehicle).expanduser()).is_file():
+    elif (path := user_path(settings.vehicle)).is_file():
         from keensight.sim.stage.meshes import load_vehicle
 
         parts = load_vehicle(path, settings.body)
@@ -153,7 +153,7 @@ def _paint(settings: StageSettings) -> tuple[Paint | None, float]:
     """The paint that the user has asked for, and the metres after which patterns repeat."""
     if not settings.paint or is_colour(settings.paint):
         return as_colour(settings.paint) if settings.paint else None, settings.pattern_size
-    path = Path(settings.paint).expanduser()
+    path = user_path(settings.paint)
     if not path.is_file():
         raise SettingsError(f"--paint {path} is neither a colour such as red or #c0392b, nor an image file.")
     pattern = Pattern.read(path, settings.given().get("pattern_size", 0))

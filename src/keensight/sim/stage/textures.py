@@ -1,13 +1,13 @@
 """Procedural ground and skies, in linear RGB."""
 
 from functools import lru_cache
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from keensight.detections import Array
 from keensight.errors import SettingsError
+from keensight.io.files import user_path
 from keensight.sim.plans import Light
 from keensight.sim.stage.shapes import linear
 
@@ -90,7 +90,7 @@ def _drawn_sky(light: Light) -> Array:
 def read_panoramas(names: tuple[str, ...]) -> list[Array]:
     import mitsuba
 
-    paths = [Path(name).expanduser() for name in names]
+    paths = [user_path(name) for name in names]
     files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
     files = [file for file in files if file in paths or file.suffix.lower() in _SKY_SUFFIXES]
     if names and not files:

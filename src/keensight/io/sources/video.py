@@ -1,0 +1,133 @@
+"""A video file's frames, with the telemetry in its subtitles."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from keensight.errors import SourceError
+from keensight.frame import Frame, Image, Packet, check_size
+from keensight.io import dji
+from keensight.io.files import readable
+from keensight.io.sources.source import Source
+
+_TS_PACKET_SIZES = (188, 192, 204)
+_SLACK_FRAMES = 3  # by which a container's stated length may overshoot
+
+
+class VideoSource(Source):
+    def __init__(self, path: Path, name: str = "") -> None:
+        super().__init__(path)
+        self._name = readable(name or path.name)
+        self.offset = 0
+        """Nanoseconds that are added to its times, to set it after the recordings before it."""
+        # Only the file protocol, so that a playlist posing as a video cannot reach the network.
+        self._open = lambda: av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
+        try:
+            with self._open() as container:
+                stream = container.streams.video[0]
+                self.length = stream.frames or None
+                check_size(stream.width or 1, stream.height or 1)
+        except (av.FFmpegError, IndexError):
+            raise SourceError(
+                f"{path} is not a readable video, image or bag. Check that it was copied whole."
+            ) from None
+        self._subtitles = dji.subtitles_of(path)
+        self.companions = dji.TOPICS if self._subtitles else {}
+
+    def _frames(self) -> Iterator[Frame]:
+        cues, told = self._cues(), -1
+        for frame in self._pictures():
+            packets: list[Packet] = []
+            while told <= frame.stamp and (cue := next(cues, None)):  # up to the first cue after the frame
+                told = cue[0]
+                packets += cue[1].packets(told + self.offset, frame.size)
+            yield replace(frame, companions=tuple(packets))
+
+    def _cues(self) -> Iterator[tuple[int, dji.Record]]:
+        try:
+            yield from dji.from_subtitles(self._subtitles) if self._subtitles else ()
+        except (SourceError, OSError) as error:
+            self.warn(f"{error} Detections get no positions.")
+
+    def _pictures(self) -> Iterator[Frame]:
+        count = packets = patched = 0
+        end = Fraction(0)
+        with self._open() as container:
+            stream = container.streams.video[0]
+            stream.thread_type = "AUTO"
+            interval = 1 / Fraction(stream.average_rate or 25)
+            for packet in self._until_damage(container.demux()):
+                if packet.pts is not None:  # of any stream, since the sound may outlast the picture
+                    end = max(end, (packet.pts + (packet.duration or 0)) * packet.time_base)
+                if packet.stream is not stream:
+                    continue
+                packets += packet.size > 0
+                try:
+                    pictures = packet.decode()
+                except av.FFmpegError as error:
+                    self._skip(f"a damaged frame of {self._name}", error)
+                    continue
+                for picture in pictures:
+                    timed = picture.pts is not None and picture.time_base is not None
+                    seconds = picture.pts * picture.time_base if timed else count * interval
+                    stamp = max(0, round(seconds * 10**9))
+                    count += 1
+                    patched += picture.is_corrupt
+                    times = {"play_time": stamp + self.offset, "stamp_offset": self.offset}
+                    yield Frame(_upright_pixels(picture), stamp, source=self._name, **times)  # type: ignore[arg-type]
+            missing = self._missing(container, packets, float(end), float(interval))
+        if missing:
+            self.warn(f"{self._name} is cut short (truncated): {missing}. Only its first {count} frames were read.")
+        elif patched:
+            self.warn(f"{self._name} has {patched} damaged frames, in which the decoder guessed part of the picture.")
+
+    def _missing(self, container: Any, packets: int, end: float, interval: float) -> str:
+        """How the file shows that it should go on, if it does."""
+        if self.length and packets < self.length:
+            return f"it lists {self.length} frames"
+        formats = container.format.name.split(",")
+        stated = (container.duration or 0) / av.time_base
+        if "matroska" in formats and end < stated - _SLACK_FRAMES * interval:
+            return f"it should last {stated:.1f} s and ends at {end:.1f} s"
+        if "mpegts" in formats and all(self.path.stat().st_size % size for size in _TS_PACKET_SIZES):
+            return "it ends within a packet"
+        if "mp4" in formats and _ends_within_a_box(self.path):
+            return "it ends within a fragment"
+        return ""
+
+    def _until_damage(self, packets: Iterator[Any]) -> Iterator[Any]:
+        try:
+            yield from packets
+        except av.FFmpegError as error:
+            self.warn(f"{self.path} is damaged or cut short ({error.strerror}). The frames after that are missing.")
+
+
+def _upright_pixels(picture: av.VideoFrame) -> Image:
+    """As a player would show it."""
+    image = picture.to_ndarray(format="gray16le" if picture.format.name.startswith("gray16") else "bgr24")
+    turns = round(picture.rotation / 90) % 4
+    return np.ascontiguousarray(np.rot90(image, turns)) if turns else image
+
+
+def _ends_within_a_box(path: Path) -> bool:
+    """An MP4 is a row of boxes, each of which starts with its size. FFmpeg stops at a cut one without a word."""
+    place, kind, total = 0, b"", path.stat().st_size
+    with path.open("rb") as file:
+        while place < total:
+            file.seek(place)
+            head = file.read(16)
+            size = int.from_bytes(head[:4], "big")
+            if size == 1:
+                size = int.from_bytes(head[8:], "big")
+            if len(head) < 8:
+                return kind == b"moof" or any(head)
+            kind = head[4:8]
+            if size < 8 or not kind.isalnum():  # it runs to the end, or is a maker's own trailer
+                return False
+            place += size
+    return place > total or kind == b"moof"
