@@ -73,7 +73,9 @@ class Camera:
 
 
 def commands():
-    ours = [*KEENSIGHT, "run", "detector", "--model"]
+    # With a profile that is not ours, the flag leaves DDS to ROS's variables, which here say LOCALHOST.
+    flags = ["--network"] if os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST" else []
+    ours = [*KEENSIGHT, "run", "detector", *flags, "--model"]
     return {
         "Plain node around predict": [sys.executable, "-m", "benchmarks.peer_node", coco_checkpoint()],
         "Keensight": [*ours, common.our_model()],

@@ -1,9 +1,11 @@
+import os
 import subprocess
 import sys
 import time
 
 import pytest
 
+from keensight.errors import SettingsError
 from keensight.nodes import dds
 from keensight.nodes.dds_profile import profile_text, write_profile
 from tests.support.assets import ROOT
@@ -80,13 +82,21 @@ def test_no_socket_is_beyond_loopback_however_it_is_started(plain_ros, hosts, sp
         node.wait()
 
 
+def test_another_middleware_needs_the_network_flag(monkeypatch):
+    monkeypatch.setenv("RMW_IMPLEMENTATION", "rmw_cyclonedds_cpp")
+    monkeypatch.setenv("ROS_LOCALHOST_ONLY", "1")
+    with pytest.raises(SettingsError, match="--network"), dds.configured(network=False):
+        pass
+    with dds.configured(network=dds.opens_network(True)):
+        assert os.environ["ROS_LOCALHOST_ONLY"] == "1"  # ROS's own variables are then in charge
+
+
 def test_a_set_up_that_cannot_stay_local_is_refused(plain_ros, hosts, spawn, tmp_path):
     (tmp_path / "open.xml").write_text(profile_text(network=True))
     # It looks local, and Fast DDS discards it for its unknown tag.
     (tmp_path / "odd.xml").write_text(profile_text(network=False).replace("<rtps>", "<rtps><odd/>"))
     for variable, message in [
         (f"{PROFILE}={tmp_path}/open.xml", "cannot keep DDS on this machine"),
-        ("RMW_IMPLEMENTATION=rmw_cyclonedds_cpp", "cannot keep DDS on this machine"),
         (f"{PROFILE}={tmp_path}/odd.xml", "it listens on 0.0.0.0"),
     ]:
         node = spawn(*hosts[0], "env", variable, *KEENSIGHT, "run", "detector")

@@ -24,7 +24,7 @@ def video_messages(images, kind, encoder_name, stamps, tune="zerolatency"):
     encoder = av.CodecContext.create(encoder_name, "w")
     encoder.height, encoder.width = images[0].shape[:2]
     encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 10)
-    encoder.options = {"g": "6", "tune": tune, "x265-params": "log-level=none:repeat-headers=1:open-gop=0"}
+    encoder.options = {"g": "6", "tune": tune, "x265-params": "log-level=none:repeat-headers=1:open-gop=0:scenecut=0"}
     packets = []
     for number, image in enumerate(images):
         frame = av.VideoFrame.from_ndarray(image, "bgr24")

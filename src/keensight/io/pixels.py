@@ -122,6 +122,11 @@ def to_jpeg(bgr: Image, quality: int = 90) -> bytes:
     return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
 
 
+def through_jpeg(rgb: Image, quality: int) -> Image:
+    """The image as it is after compression."""
+    return from_file(to_jpeg(three_channels(rgb, swap=True), quality))[..., ::-1]
+
+
 def to_png(bgr: Image) -> bytes:
     return cv2.imencode(".png", bgr)[1].tobytes()
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,20 +44,24 @@ def opens_network(asked: bool) -> bool:
 
 @contextmanager
 def configured(*, network: bool) -> Iterator[None]:
-    """Sets the environment from which ROS starts. Our profile is in memory, where no one can delete or change it."""
+    """Sets the environment from which ROS starts. The profile is written afresh, so that none can be stale."""
     before = dict(os.environ)
-    memory = os.memfd_create("keensight-dds")
     try:
-        _configure(memory, network=network)
-        yield
+        with tempfile.TemporaryDirectory(prefix="keensight-dds-", dir=_writable_folder()) as folder:
+            _configure(Path(folder, "profile.xml"), network=network)
+            yield
     finally:
-        os.close(memory)
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)
 
 
-def _configure(memory: int, *, network: bool) -> None:
+def _writable_folder() -> str | None:
+    """Memory first, since an aircraft's disk may be read-only or full."""
+    return "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+
+
+def _configure(scratch: Path, *, network: bool) -> None:
     environment = os.environ
     own_setup = _users_own_setup(environment)
     exported = _exported_profile(environment)
@@ -71,8 +76,8 @@ def _configure(memory: int, *, network: bool) -> None:
         profile = exported
     else:
         text = dds_profile.profile_text(network=network, domain=environment.get("ROS_DOMAIN_ID") or "0")
-        os.write(memory, text.encode())
-        profile = f"/proc/self/fd/{memory}"
+        scratch.write_text(text)
+        profile = str(scratch)
     for name in PROFILE_VARIABLES:
         environment.pop(name, None)
     if profile:

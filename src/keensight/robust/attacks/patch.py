@@ -2,7 +2,6 @@
 
 import math
 
-import cv2
 import numpy as np
 import torch
 from torch import Generator, Tensor
@@ -11,6 +10,7 @@ from torchvision.transforms.functional import gaussian_blur
 
 from keensight.detect.overlap import areas
 from keensight.detections import Array, Detections
+from keensight.io.pixels import through_jpeg
 from keensight.robust.attacks.victim import Goal, Victim
 from keensight.robust.batch import Batch, as_pixels
 from keensight.robust.compute import numpy_generator
@@ -101,9 +101,6 @@ def _footprint(centre: Array, side: float, shape: tuple[int, int], random: np.ra
 
 def _through_jpeg(pixels: Tensor, random: np.random.Generator) -> Tensor:
     """Really compressed. The gradient passes as if it were not (Athalye, Carlini and Wagner 2018)."""
-    images = pixels.detach().round().byte().permute(0, 2, 3, 1).flip(3).cpu().numpy()
-    decoded = []
-    for bgr in images:
-        _, data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(*_JPEG_QUALITIES))])
-        decoded.append(np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)))
+    images = pixels.detach().round().byte().permute(0, 2, 3, 1).cpu().numpy()
+    decoded = [through_jpeg(rgb, int(random.integers(*_JPEG_QUALITIES))) for rgb in images]
     return as_pixels(np.stack(decoded), pixels.device) + (pixels - pixels.detach())

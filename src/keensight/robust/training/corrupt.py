@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from keensight.frame import Image
+from keensight.io.pixels import through_jpeg
 from keensight.robust.corruptions.parts import to_bytes
 from keensight.robust.perturbations import PERTURBATIONS
 
@@ -36,5 +37,4 @@ def _sensor_noise(rgb: Image, random: Generator) -> Image:
 
 
 def _jpeg(rgb: Image, random: Generator) -> Image:
-    _, data = cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(20, 80))])
-    return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))
+    return np.ascontiguousarray(through_jpeg(rgb, int(random.integers(20, 80))))
