@@ -17,7 +17,7 @@ train:
   close_ups: 0.2
   turn: 0.15
   optimizer: muon
-  lr: 0.005
+  lr: 0.003
   weight_decay: 0.04
   class_gain: 1.25
   corruption: [haze, rain, snow, dusk, motion-blur, defocus, downlink]

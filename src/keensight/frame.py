@@ -108,9 +108,14 @@ def channels(image: Image) -> int:
     return image.shape[2] if image.ndim == 3 else 1
 
 
-def three_channels(image: Image, *, swap: bool) -> Image:
+def three_channels(image: Image, *, swap: bool, out: Image | None = None) -> Image:
+    """Written into `out`, if that is given, which saves a copy."""
     conversion = _CONVERSIONS.get((channels(image), swap))
-    return image if conversion is None else cv2.cvtColor(image, conversion)
+    if conversion is not None:
+        return cv2.cvtColor(image, conversion, dst=out)
+    if out is not None:
+        out[:] = image
+    return image
 
 
 def check_size(width: int, height: int) -> None:

@@ -20,6 +20,9 @@ _TOLERANCE = 0.002  # of an output's largest value
 def to_onnx(model: Yolo) -> bytes:
     """An ordinary Ultralytics export that takes any input shape."""
     model = copy.deepcopy(model).eval().requires_grad_(False).fuse(verbose=False)
+    for module in model.modules():
+        if hasattr(module, "forward_split"):  # as Ultralytics exports them: one Split, and not slices by shape
+            module.forward = module.forward_split
     head = model.model[-1]
     head.export, head.dynamic, head.format = True, True, "onnx"
     stride = max(int(model.stride.max()), 32)

@@ -37,16 +37,16 @@ class Letterbox:
 
     def fill(self, pixels: Image, image: Image, order: Order) -> None:
         """Write an 8-bit image into `pixels` as padded RGB. Colour is converted last, on the fewest pixels."""
+        rows, columns = self.window
+        pixels[: rows.start] = pixels[rows.stop :] = pixels[:, : columns.start] = pixels[:, columns.stop :] = PADDING
+        window = pixels[rows, columns]
         if self.scaled != self.source:
             # Shrinking by an odd whole factor, as from 1080p to 640, bilinear lands on single pixels.
             factor = self.source[0] // self.scaled[0]
             exact = factor % 2 and self.source == (factor * self.scaled[0], factor * self.scaled[1])
-            image = cv2.resize(
-                image, self.scaled[::-1], interpolation=cv2.INTER_NEAREST_EXACT if exact else cv2.INTER_LINEAR
-            )
-        rows, columns = self.window
-        pixels[: rows.start] = pixels[rows.stop :] = pixels[:, : columns.start] = pixels[:, columns.stop :] = PADDING
-        pixels[rows, columns] = three_channels(image, swap=order == "bgr")
+            interpolation = cv2.INTER_NEAREST_EXACT if exact else cv2.INTER_LINEAR
+            image = cv2.resize(image, self.scaled[::-1], interpolation=interpolation)
+        three_channels(image, swap=order == "bgr", out=window)
 
     def to_input(self, found: Detections) -> Detections:
         rows, columns = self.window

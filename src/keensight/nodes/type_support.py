@@ -95,7 +95,12 @@ def message_class(kind: str) -> Any:
         return getattr(import_module(f"{package}.msg"), name)
     except ImportError:
         if not runs_on_pinned_wheels():
-            apt_name = f"ros-{os.environ.get('ROS_DISTRO', 'jazzy')}-{package.replace('_', '-')}"
+            if "ROS_DISTRO" not in os.environ:
+                raise KeensightError(
+                    f"These rclpy wheels lack {package}, and only Jazzy's {_WHEEL_VERSION} can do without it. "
+                    'Source an installed ROS 2, or in a new venv run: pip install ".[ros]"'
+                ) from None
+            apt_name = f"ros-{os.environ['ROS_DISTRO']}-{package.replace('_', '-')}"
             raise KeensightError(f"This ROS 2 lacks {package}. Run: sudo apt install {apt_name}") from None
     new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_void_p, c_void_p)(("PyCapsule_New", ctypes.pythonapi))
     capsule = new_capsule(addressof(_fastrtps_handle(kind)), None, None)
