@@ -36,7 +36,9 @@ SLOW_IMPORTS = ("robust.training.run", "report.evaluation", "report.camouflage",
 
 
 def commands(inputs):
-    video = write_video(inputs / "a.mp4", [frame.image[::2, ::2].copy() for frame in islice(open_source(DEMO_FLIGHT), 8)])
+    video = write_video(
+        inputs / "a.mp4", [frame.image[::2, ::2].copy() for frame in islice(open_source(DEMO_FLIGHT), 8)]
+    )
     data, model = shapes(inputs / "shapes", 8), ["--model", "aerial", "--imgsz", 96]
     (inputs / "map.yaml").write_text("disc: car")
     bag, search, pattern = inputs / "bag", inputs / "search", inputs / "pattern"
@@ -51,7 +53,10 @@ def commands(inputs):
         "sim record": (["sim", "record", "repaint", "--frames", 2, "--size", "96x96", "--samples", 1], bag),
         "dta fit": (["dta", "fit", bag, "--epochs", 4, "--batch", 2, "--checkpoint-seconds", 0], None),
         "dta optimize": (["dta", "optimize", bag, *model, "--iterations", 3, "--checkpoint-seconds", 0], pattern),
-        "dta evaluate": (["dta", "evaluate", pattern, "--frames", 1, "--transfer", "none", "--other-vehicle", "none"], None),
+        "dta evaluate": (
+            ["dta", "evaluate", pattern, "--frames", 1, "--transfer", "none", "--other-vehicle", "none"],
+            None,
+        ),
     }
     for words, result in table.values():
         if result:
@@ -137,6 +142,12 @@ if __name__ == "__main__":
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "own", disk], check=True)
         subprocess.run(["mount", "-t", "tmpfs", "own", "/dev/shm"], check=True)  # killed nodes leave their segments
         chosen = {name: words for name, words in commands(Path(scratch)).items() if name in (sys.argv[1:] or [name])}
-        header = ["Results whole and the user's files unchanged", "Kills", "Then finishes", "Full disk", "Twice at once"]
+        header = [
+            "Results whole and the user's files unchanged",
+            "Kills",
+            "Then finishes",
+            "Full disk",
+            "Twice at once",
+        ]
         common.table(header, (trial(name, words, disk) for name, words in chosen.items()))
         subprocess.run(["umount", disk], check=True)

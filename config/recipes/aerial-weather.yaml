@@ -3,18 +3,18 @@ train:
   model: aerial
   val_split: ""  # clips split off the training images choose the weights
   holdout: 0.04
-  crop: 256
+  crop: 320
   wide_every: 4
-  batch: 32
+  batch: 192
   epochs: 200
   focus: 0.75
   balance: 0.5
   mosaic: 0.6
-  zoom: 0.35
+  zoom: 0.4
   close_ups: 0.12
   turn: 0.15
   optimizer: muon
-  lr: 0.004
+  lr: 0.006
   weight_decay: 0.05
   class_gain: 1.25
   # Glare and a dirty lens are left out, to show whether it copes with what it has not met.

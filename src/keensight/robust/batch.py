@@ -14,9 +14,9 @@ from keensight.frame import Image
 from keensight.io.datasets.dataset import Sample
 
 
-def as_pixels(rgb: Image, device: torch.device) -> Tensor:
+def as_pixels(rgb: Image | Tensor, device: torch.device) -> Tensor:
     """8-bit (image, row, column, channel) as a batch's pixels."""
-    return torch.from_numpy(rgb).to(device).permute(0, 3, 1, 2).float()
+    return torch.as_tensor(rgb).to(device, non_blocking=True).permute(0, 3, 1, 2).float()
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,3 +111,9 @@ def cells_within(found: Detections, cells: Tensor, reach: float = 0) -> Tensor:
         x, y = x * angles.cos() + y * angles.sin(), y * angles.cos() - x * angles.sin()
     least = reach * cells[:, 2]
     return (x.abs() <= torch.maximum(sizes[:, :1] / 2, least)) & (y.abs() <= torch.maximum(sizes[:, 1:] / 2, least))
+
+
+def joined(images: Sequence[Detections], device: torch.device) -> tuple[Detections, Tensor]:
+    """The boxes of all images in one list, and the image of each. A GPU is slow at one image after another."""
+    owners = np.repeat(np.arange(len(images)), [len(each) for each in images])
+    return Detections.join(images), torch.tensor(owners, device=device)

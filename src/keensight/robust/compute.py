@@ -8,9 +8,13 @@ import torch
 from keensight.errors import SettingsError
 
 
+def own_cores() -> int:
+    """This process's share, under torchrun."""
+    return max(1, len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+
+
 def choose_device(name: str) -> torch.device:
-    processes = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    torch.set_num_threads(max(1, len(os.sched_getaffinity(0)) // processes))  # Ultralytics would leave it at one
+    torch.set_num_threads(own_cores())  # Ultralytics would leave it at one
     if name == "cuda" and not torch.cuda.is_available():
         raise SettingsError("torch sees no CUDA device. Use --device cpu, or install a CUDA build of torch.")
     if name == "cpu" or not torch.cuda.is_available():

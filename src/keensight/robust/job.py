@@ -15,7 +15,7 @@ from keensight.io.recipe import can_resume, write_recipe
 
 FORMAT_VERSION = 1
 CHECKPOINT, _LOG, _RECIPE = "checkpoint.ckpt", "log.jsonl", "recipe.json"
-_MAY_CHANGE = ("device", "checkpoint_seconds", "epochs", "iterations", "minutes", "overwrite")
+_MAY_CHANGE = ("device", "workers", "checkpoint_seconds", "epochs", "iterations", "minutes", "overwrite")
 
 
 class JobFolder(OutputFolder):

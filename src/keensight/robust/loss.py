@@ -10,7 +10,7 @@ from torch import Tensor
 
 from keensight.detect.checkpoints import Yolo, get_cfg, v8DetectionLoss, v8OBBLoss
 from keensight.detections import Array, Detections
-from keensight.robust.batch import Batch, cell_centres, cells_within
+from keensight.robust.batch import Batch, cell_centres, cells_within, joined
 
 CLASS_TERM = 1
 """Among the loss's terms. The others are about the box."""
@@ -47,20 +47,20 @@ class Loss:
         """The terms of the loss, summed over the images; and by name, for each image."""
         device = batch.pixels.device
         cells = cell_centres(batch.pixels.shape[2:], self._strides, device)
+        objects, owners = joined(batch.objects, device)
+        ignored, ignored_owners = joined(batch.ignored, device)
         excused = torch.zeros(len(batch), 1, len(cells), dtype=torch.bool, device=device)
-        for row, (objects, ignored) in enumerate(zip(batch.objects, batch.ignored, strict=True)):
-            if ignored:
-                inside = cells_within(ignored, cells).any(dim=0).nonzero().flatten()
-                excused[row, 0, inside] = ~cells_within(objects, cells[inside], reach=1).any(dim=0)
+        if ignored:
+            for found, images, reach, value in ((ignored, ignored_owners, 0, True), (objects, owners, 1, False)):
+                box, cell = cells_within(found, cells, reach).nonzero(as_tuple=True)
+                excused[images[box], 0, cell] = value
         height, width = batch.pixels.shape[2:]
-        objects = Detections.join(batch.objects)
         targets = {
-            "batch_idx": np.repeat(np.arange(len(batch)), [len(each) for each in batch.objects]),
             "cls": np.array([self._numbers[label] for label in objects.labels]),
             "bboxes": _normalised(objects, width, height),
         }
         tensors = {name: torch.tensor(values, device=device).float() for name, values in targets.items()}
-        return self._criterion(_prepared(outputs, excused), tensors)
+        return self._criterion(_prepared(outputs, excused), tensors | {"batch_idx": owners.float()})
 
 
 def _prepared(outputs: dict[str, Any], excused: Tensor) -> dict[str, Any]:

@@ -175,4 +175,7 @@ class TrainSettings(CommonSettings):
         False,
         description="Attack each image once, against the starting weights. For comparison only: it hardens little.",
     )
+    workers: int | None = Field(
+        None, ge=0, le=256, description="Processes that prepare batches. Unset: none on a CPU, all cores beside a GPU."
+    )
     checkpoint_seconds: float = Field(30, ge=0, description="Time between checkpoints.")

@@ -9,7 +9,7 @@ from torch.nn import functional
 from torchvision.transforms.functional import gaussian_blur
 
 from keensight.detect.overlap import areas
-from keensight.detections import Array, Detections
+from keensight.detections import Array
 from keensight.io.pixels import through_jpeg
 from keensight.robust.attacks.victim import Goal, Victim
 from keensight.robust.batch import Batch, as_pixels
@@ -54,29 +54,28 @@ def apply_patch(batch: Batch, picture: Tensor, size: float, generator: Generator
     """The patch's side is about `size` times the root of each object's area. Turn, light and blur differ for each."""
     random = numpy_generator(generator)
     blurred = torch.stack([gaussian_blur(picture, [_TEXELS - 1] * 2, [sigma] * 2) for sigma in _BLUR_TEXELS], dim=1)
-    images = [
-        _stick_on(image, objects, blurred, size, random)
-        for image, objects in zip(batch.pixels, batch.objects, strict=True)
-    ]
-    pixels = _through_jpeg(torch.stack(images), random)
+    pixels = _through_jpeg(_stuck_on(batch, blurred, size, random), random)
     return torch.where(batch.picture > 0, pixels, batch.pixels).contiguous(memory_format=torch.channels_last)
 
 
-def _stick_on(image: Tensor, objects: Detections, blurred: Tensor, size: float, random: np.random.Generator) -> Tensor:
+def _stuck_on(batch: Batch, blurred: Tensor, size: float, random: np.random.Generator) -> Tensor:
     """`blurred` is the patch as (channel, amount of blur, row, column)."""
-    height, width = image.shape[1:]
-    places = np.zeros((height * width, 5), np.float32)
-    for centre, extent in zip(objects.centres, np.sqrt(areas(objects)), strict=True):
-        shifted = centre + _SHIFT * extent * random.uniform(-1, 1, 2)
-        covered, values = _footprint(shifted, size * extent * random.uniform(*_SCALES), (height, width), random)
-        places[covered] = values
-    covered = np.flatnonzero(places[:, 3])
-    grid, opacity, brightness = torch.tensor(places[covered], device=image.device).split([3, 1, 1], dim=1)
+    count, _, height, width = batch.pixels.shape
+    indices, places = [np.empty(0, int)], [np.empty((0, 5), np.float32)]
+    for image, objects in enumerate(batch.objects):
+        for centre, extent in zip(objects.centres, np.sqrt(areas(objects)), strict=True):
+            shifted = centre + _SHIFT * extent * random.uniform(-1, 1, 2)
+            covered, values = _footprint(shifted, size * extent * random.uniform(*_SCALES), (height, width), random)
+            indices.append(covered + image * height * width)
+            places.append(values)
+    covered, uppermost = np.unique(np.concatenate(indices), return_index=True)  # where two patches overlap
+    device = batch.pixels.device
+    grid, opacity, brightness = torch.tensor(np.concatenate(places)[uppermost], device=device).split([3, 1, 1], dim=1)
     colours = functional.grid_sample(blurred[None], grid[None, None, None], padding_mode="border", align_corners=True)
-    lit = (colours.reshape(3, -1) * brightness.T).clamp(max=255)
-    flat = image.flatten(1)
-    index = torch.tensor(covered, device=image.device)
-    return flat.index_copy(1, index, flat[:, index].lerp(lit, opacity.T)).unflatten(1, (height, width))
+    lit = (colours.reshape(3, len(covered)).T * brightness).clamp(max=255)
+    flat = batch.pixels.permute(0, 2, 3, 1).reshape(-1, 3)
+    index = torch.tensor(covered, device=device)
+    return flat.index_copy(0, index, flat[index].lerp(lit, opacity)).view(count, height, width, 3).permute(0, 3, 1, 2)
 
 
 def _footprint(centre: Array, side: float, shape: tuple[int, int], random: np.random.Generator) -> tuple[Array, Array]:

@@ -4,13 +4,15 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_weights
 
 from keensight.detect.checkpoints import Yolo, frozen
 from keensight.io.datasets.dataset import ANY_CLASS
-from keensight.robust.batch import Batch, cell_centres, cells_within
+from keensight.robust.batch import Batch, cell_centres, cells_within, joined
 from keensight.robust.compute import fast_dtype
 
 GONE = -7.0  # the logit of 0.001, the lowest score that counts toward mAP
@@ -81,6 +83,36 @@ def whole_victim(model: Yolo, device: torch.device) -> Victim:
     return Victim(model, {name: name for name in model.names.values()}, device, fast_dtype(device))
 
 
+class MovingVictim:
+    """The victim of a model that is being trained. Writing its weights afresh is far quicker than copying the model."""
+
+    def __init__(self) -> None:
+        self._model: Yolo = None
+
+    @torch.no_grad()
+    def of(self, model: Yolo) -> Victim:
+        if model is not self._model:
+            self._model = model
+            self._victim = whole_victim(model, next(model.parameters()).device)
+            copies = self._victim.model.named_modules()
+            self._pairs = [(conv, *_source_of(model, name)) for name, conv in copies if isinstance(conv, nn.Conv2d)]
+        for number, (copy, conv, norm) in enumerate(self._pairs):
+            weight, bias = conv.weight, conv.bias
+            if norm is not None:
+                weight, bias = fuse_conv_bn_weights(
+                    weight, bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+                )
+            copy.weight.copy_(weight / 255 if number == 0 else weight)  # as `frozen` scales it
+            if copy.bias is not None:
+                copy.bias.copy_(bias)
+        return self._victim
+
+
+def _source_of(model: Yolo, name: str) -> tuple[Any, Any]:
+    """A convolution, and the batch norm after it or None."""
+    return model.get_submodule(name), getattr(model.get_submodule(name.rpartition(".")[0]), "bn", None)
+
+
 def with_gradient(damage: Callable[[Tensor], Tensor], pixels: Tensor) -> tuple[Tensor, Tensor]:
     """The damage, and its gradient with respect to the pixels."""
     with torch.enable_grad():
@@ -107,21 +139,16 @@ class Goal:
         cells = cell_centres(batch.pixels.shape[2:], victim.strides, device)
         self._alarms = min(_FALSE_ALARMS, math.ceil(alarm_share * len(cells)))
         self._excused = torch.zeros(len(batch), len(cells), len(victim.labels), dtype=torch.bool, device=device)
-        places, owners = [], []
-        images: list[int] = []
-        for image, (objects, ignored) in enumerate(zip(batch.objects, batch.ignored, strict=True)):
-            for found, counts in ((objects, True), (ignored, False)):
-                fits = [[label in (name, ANY_CLASS) for name in victim.labels] for label in found.labels]
-                wanted = torch.tensor(fits, dtype=torch.bool, device=device).reshape(len(found), len(victim.labels))
-                box, cell = cells_within(found, cells, reach=1).nonzero(as_tuple=True)
-                pair, label = wanted[box].nonzero(as_tuple=True)
-                self._excused[image, cell[pair], label] = True
-                if counts:
-                    places.append((image * len(cells) + cell[pair]) * len(victim.labels) + label)
-                    owners.append(box[pair] + len(images))
-                    images += [image] * len(found)
-        self._places, self._owners = torch.cat(places), torch.cat(owners)
-        self._images = torch.tensor(images, dtype=torch.long, device=device)
+        for counts, labelled in ((False, batch.ignored), (True, batch.objects)):
+            found, images = joined(labelled, device)
+            fits = (found.labels[:, None] == np.array(victim.labels, object)) | (found.labels[:, None] == ANY_CLASS)
+            box, cell = cells_within(found, cells, reach=1).nonzero(as_tuple=True)
+            pair, label = torch.tensor(fits, device=device)[box].nonzero(as_tuple=True)
+            box, cell = box[pair], cell[pair]
+            self._excused[images[box], cell, label] = True
+            if counts:
+                self._places = (images[box] * len(cells) + cell) * len(victim.labels) + label
+                self._owners, self._images = box, images
 
     def object_logits(self, logits: Tensor, *, smooth: bool = True) -> Tensor:
         """Each object's best logit. The smooth maximum also passes gradient to the runners-up."""

@@ -19,7 +19,7 @@ from keensight.io.pixels import to_png
 from keensight.robust.attacks import bounded
 from keensight.robust.attacks.carlini_wagner import carlini_wagner
 from keensight.robust.attacks.objectives import gradient_of
-from keensight.robust.attacks.victim import Goal, Victim, whole_victim
+from keensight.robust.attacks.victim import Goal, MovingVictim, Victim, whole_victim
 from keensight.robust.batch import Batch, letterboxed
 from keensight.robust.compute import seeded
 from keensight.robust.settings import TrainSettings, levels
@@ -52,10 +52,11 @@ class PixelAdversary:
 
     def __init__(self, settings: TrainSettings, teacher: Yolo | None = None) -> None:
         self._settings, self._teacher = settings, teacher
+        self._victim = MovingVictim()
         self._stranger: Victim | None = None
 
     def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> tuple[Batch, Tensor]:
-        settings, victim = self._settings, whole_victim(model, batch.pixels.device)
+        settings, victim = self._settings, self._victim.of(model)
         strength = min(1, progress / settings.ramp) if settings.ramp else 1
         foreign = min(round(len(batch) * settings.transfer_share), len(batch) - 1)
         count = min(max(1, round(len(batch) * settings.adversarial_share)), len(batch) - foreign)
@@ -90,7 +91,7 @@ class PixelAdversary:
 
     def inspect(self, model: Yolo, batch: Batch, generator: Generator) -> dict[str, float]:
         """The share of objects still found. One-step training can collapse: it then resists one step and no more."""
-        goal = Goal(whole_victim(model, batch.pixels.device), batch[:_PROBE_IMAGES])
+        goal = Goal(self._victim.of(model), batch[:_PROBE_IMAGES])
         eps = min(map(levels, self._settings.eps))
         views = {
             "found_clean": goal.batch.pixels,

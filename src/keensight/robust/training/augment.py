@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 import psutil
 import torch
+from torch import Tensor
 
 from keensight.detect.letterbox import PADDING, Letterbox
 from keensight.detections import Array, Detections
@@ -20,9 +22,34 @@ from keensight.robust.settings import TrainSettings
 from keensight.robust.training.corrupt import corrupt
 
 _CACHE_BYTES = 6 << 30
+_FULL = 64 << 20
 _CLOSEST = 3
 _IN_VIEW = 0.4
 _HUE, _SATURATION, _VALUE = 0.015, 0.5, 0.35
+
+
+@dataclass(frozen=True, eq=False)
+class Crops:
+    """A batch in bytes, as it travels from a worker process to the device."""
+
+    rgb: Tensor
+    corrupted: Tensor
+    """What the last images of `rgb` become."""
+    picture: Tensor
+    objects: Sequence[Detections] = field(kw_only=True)
+    ignored: Sequence[Detections] = field(kw_only=True)
+
+    def pin_memory(self) -> "Crops":
+        """torch's loader calls this."""
+        return replace(self, **{name: getattr(self, name).pin_memory() for name in ("rgb", "corrupted", "picture")})
+
+    def batch(self, device: torch.device) -> Batch:
+        clean = pixels = as_pixels(self.rgb, device)
+        if count := len(self.corrupted):
+            pixels = clean.clone()
+            pixels[-count:] = as_pixels(self.corrupted, device)
+        picture = self.picture.to(device, non_blocking=True)[:, None].float()
+        return Batch(pixels, picture, self.objects, self.ignored, uncorrupted=clean)
 
 
 class Augmenter:
@@ -41,28 +68,34 @@ class Augmenter:
         self._odds = weights.cumsum() / weights.sum()
 
     def batch(self, step: int, rows: Sequence[int], device: torch.device) -> Batch:
-        """The given rows of a step's batch."""
+        return self.crops(step, rows).batch(device)
+
+    def crops(self, step: int, rows: Sequence[int]) -> Crops:
+        """The given rows of a step's batch. The last rows are the corrupted ones, since attacks take the first."""
+        settings = self._settings
         epoch, position = divmod(step, self.steps_per_epoch)
-        order = np.random.default_rng([self._settings.seed, epoch]).permutation(len(self._samples))
-        wide = self._settings.wide_every and (step + 1) % self._settings.wide_every == 0
+        order = np.random.default_rng([settings.seed, epoch]).permutation(len(self._samples))
+        wide = settings.wide_every and (step + 1) % settings.wide_every == 0
         side, rows = (2 * self.side, rows[::4]) if wide else (self.side, rows)
         rgb = np.full((len(rows), side, side, 3), PADDING, np.uint8)
         picture = np.zeros(rgb.shape[:3], bool)
-        corrupted = {}
+        corrupted = []
         labels = []
         for slot, row in enumerate(rows):
-            random = np.random.default_rng([self._settings.seed, epoch, position, row + 1])
-            first = order[(position * self._settings.batch + row) % len(order)]
+            random = np.random.default_rng([settings.seed, epoch, position, row + 1])
+            first = order[(position * settings.batch + row) % len(order)]
             labels.append(self._compose(rgb[slot], picture[slot], int(first), random))
-            if self._settings.corruption and random.random() < self._settings.corruption_share:
-                corrupted[slot] = corrupt(rgb[slot], self._settings.corruption, random)
+            if settings.corruption and row + 1 > settings.batch * (1 - settings.corruption_share):
+                image = corrupt(rgb[slot], settings.corruption, random)
+                corrupted.append(image if picture[slot].all() else np.where(picture[slot, ..., None], image, rgb[slot]))
         objects, ignored = zip(*labels, strict=True)
-        batch = Batch.of(rgb, picture, objects, ignored, device)
-        if not corrupted:
-            return batch
-        for slot, image in corrupted.items():
-            np.copyto(rgb[slot], image, where=picture[slot, ..., None])
-        return replace(batch, pixels=as_pixels(rgb, device), uncorrupted=batch.pixels)
+        tensors = map(torch.from_numpy, (rgb, np.array(corrupted, np.uint8), picture))
+        return Crops(*tensors, objects=objects, ignored=ignored)
+
+    def fill_cache(self, threads: int) -> None:
+        with ThreadPoolExecutor(threads) as pool:
+            for _ in pool.map(lambda index: self._cache_room > _FULL and self._image(index), range(len(self._samples))):
+                pass
 
     def _compose(
         self, rgb: Image, picture: Image, first: int, random: np.random.Generator

@@ -1,6 +1,7 @@
 """A training step from end to end: a batch, its attack, and the lesson."""
 
-from concurrent.futures import Executor, Future
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,11 +13,12 @@ from keensight.robust.settings import TrainSettings
 from keensight.robust.training.adversaries import Adversary
 from keensight.robust.training.augment import Augmenter
 from keensight.robust.training.learner import Learner
+from keensight.robust.training.loader import load_batches
 from keensight.robust.training.validation import Validation
 
 
 class Course:
-    """One process's share of each step. `loader` prepares the next batch meanwhile."""
+    """One process's share of each step."""
 
     def __init__(
         self,
@@ -24,7 +26,6 @@ class Course:
         batches: Augmenter,
         adversary: Adversary | None,
         validation: Validation | None,
-        loader: Executor,
         settings: TrainSettings,
         device: torch.device,
         rank: int,
@@ -33,12 +34,15 @@ class Course:
         self._learner, self._adversary = learner, adversary
         self._validation = validation
         self._stateful: list[Adversary | Validation] = [part for part in (adversary, validation) if part]
-        self._load = lambda step: loader.submit(batches.batch, step, range(rank, settings.batch, world), device)
+        self._load = partial(
+            load_batches, batches, rows=range(rank, settings.batch, world), workers=settings.workers, device=device
+        )
         self._seeded = lambda step: seeded(device, settings.seed, step, rank)
-        self._coming: Future[Batch] | None = None
+        self._coming: Iterator[Batch] | None = None
 
     def step(self, number: int, progress: float) -> Line:
-        self._batch, self._coming = (self._coming or self._load(number)).result(), self._load(number + 1)
+        self._coming = self._coming or self._load(number)
+        self._batch = next(self._coming)
         self._generator = self._seeded(number)
         if not self._adversary:
             return self._learner.step(self._batch, progress)

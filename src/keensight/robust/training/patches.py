@@ -7,7 +7,7 @@ from torch import Generator, Tensor
 
 from keensight.detect.checkpoints import Yolo
 from keensight.robust.attacks.patch import PatchOptimiser
-from keensight.robust.attacks.victim import whole_victim
+from keensight.robust.attacks.victim import MovingVictim
 from keensight.robust.batch import Batch
 from keensight.robust.compute import seeded
 from keensight.robust.settings import TrainSettings
@@ -22,6 +22,7 @@ class PatchAdversary:
         self._other = other
         self._patch = PatchOptimiser(settings.patch_size, seeded(device, settings.seed))
         self._age = 0
+        self._victim = MovingVictim()
 
     def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> tuple[Batch, Tensor]:
         settings = self._settings
@@ -29,7 +30,7 @@ class PatchAdversary:
             self._patch = PatchOptimiser(settings.patch_size, generator)
             self._age = 0
         count = max(1, round(len(batch) * settings.patch_share))
-        victim = whole_victim(model, batch.pixels.device)
+        victim = self._victim.of(model)
         patched = self._patch.step(victim, batch[:count], self._age / settings.pattern_life, generator)
         self._age += 1
         rest = batch.pixels[count:]

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -90,9 +89,9 @@ def train(
             "Training on %d images of %d classes, %d px, on %s.", len(samples), len(dataset.names), batches.side, device
         )
         budget = Budget(settings.epochs * batches.steps_per_epoch, settings.minutes, settings.checkpoint_seconds)
-        with ThreadPoolExecutor(1) as loader:
-            course = Course(learner, batches, adversary, validation, loader, settings, device, rank, world)
-            Loop(course, folder, budget).run(inspect=course.inspect, validate=course.validate)
+        course = Course(learner, batches, adversary, validation, settings, device, rank, world)
+        Loop(course, folder, budget).run(inspect=course.inspect, validate=course.validate)
+        del course  # and its workers
         if rank:
             return None
         if validation and validation.best:
