@@ -1,18 +1,20 @@
-PYTHON ?= python3
 BIN := .venv/bin
 
 # Under a sourced ROS 2, its own rclpy is used and the wheels are left out.
 ifdef ROS_DISTRO
+PYTHON ?= python3
 EXTRAS := train,sim,terrain,transfer,dev
 VENV_FLAGS := --system-site-packages
 else
+# ONNX Runtime and rclpy have no build for a later Python than the one in .python-version.
+PYTHON ?= $(shell command -v python$(file < .python-version) || echo python3)
 EXTRAS := ros,train,sim,terrain,transfer,dev
 endif
 
 .PHONY: setup demo test
 setup: .venv/.ready
 
-.venv/.ready: pyproject.toml setup.py constraints.txt
+.venv/.ready: pyproject.toml setup.py constraints.txt .python-version
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[$(EXTRAS)]"
 	touch .venv/COLCON_IGNORE $@
@@ -24,8 +26,10 @@ demo: setup
 
 test: setup
 	.ci/system-packages
+	.ci/oldest setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
+	.ci/oldest test

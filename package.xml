@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>keensight</name>
-  <version>0.4.0</version>
+  <version>0.5.0</version>
   <description>Perception for drones and vehicles on ROS 2</description>
   <maintainer email="maintainers@keensight.example">Keensight maintainers</maintainer>
   <license>AGPL-3.0-only</license>

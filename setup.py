@@ -10,7 +10,7 @@ def files(pattern: str) -> list[str]:
 
 
 setup(
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # a node must run on its ROS 2's own Python, and Humble's is 3.10
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/keensight"]),
         ("share/keensight", ["package.xml"]),

@@ -20,7 +20,7 @@ services:
     <<: *keensight
     network_mode: host
     ipc: host
-    command: [keensight, run, detector, --model, "${MODEL:-aerial-robust}", --topic, "${TOPIC:-/image}"]
+    command: [keensight, run, detector, --model, "${MODEL:-aerial}", --topic, "${TOPIC:-/image}"]
 
   # Self-contained. Docker's default of 64 MB of shared memory is too small for large images.
   demo:
@@ -28,7 +28,7 @@ services:
     profiles: [demo]
     network_mode: none
     shm_size: 1gb
-    command: [keensight, demo, "${SOURCE:-.}", --model, "${MODEL:-aerial-robust}"]
+    command: [keensight, demo, "${SOURCE:-.}", --model, "${MODEL:-aerial}"]
 
   # The official server, which needs an NVIDIA GPU. Its ports open on this machine only.
   carla:

@@ -17,7 +17,8 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 offline.prepare_ultralytics()
 offline.onnxruntime()
-_domains = itertools.cycle(range(40 + os.getpid() % 20, 100))
+_worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 2
+_domains = itertools.cycle(range(40 + _worker + 2 * (os.getpid() % 10), 100, 2))  # two workers never share one
 
 
 @pytest.fixture(scope="session", autouse=True)

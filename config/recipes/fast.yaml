@@ -6,18 +6,18 @@ train:
   teacher_gain: 2
   val_split: ""  # clips split off the training images choose the weights
   holdout: 0.04
-  crop: 256
+  crop: 320
   wide_every: 4
-  batch: 32
+  batch: 192
   epochs: 150
   focus: 0.75
   balance: 0.5
   mosaic: 0.6
-  zoom: 0.35
+  zoom: 0.4
   close_ups: 0.2
   turn: 0.15
   optimizer: muon
-  lr: 0.003
+  lr: 0.006
   weight_decay: 0.04
   class_gain: 1.25
   corruption: [haze, rain, snow, dusk, motion-blur, defocus, downlink]

@@ -9,6 +9,7 @@ import os
 import platform
 import socket
 import struct
+import sys
 import threading
 import time
 from dataclasses import dataclass, field
@@ -17,8 +18,8 @@ import msgpack
 import numpy as np
 import pytest
 
-if platform.machine() != "x86_64":
-    pytest.importorskip("carla", reason="the carla wheels exist only for x86-64")
+if platform.machine() != "x86_64" or sys.version_info >= (3, 13):  # .ci/oldest then runs these tests
+    pytest.importorskip("carla", reason="the carla wheels exist only for x86-64 and Python 3.12 or older")
 
 import carla
 

@@ -37,7 +37,7 @@ def course_steps(moments: Sequence[Picture]) -> Detections:
     variance = (((stack - (stack * seen).sum(axis=0) / count) * seen) ** 2).sum(axis=0) / count
     maps = []
     for channel in (0, 2):
-        score = (variance[..., channel] - variance[..., 1]).clip(0).astype(np.float32)
+        score: Array = (variance[..., channel] - variance[..., 1]).clip(0).astype(np.float32)
         for operation, side in ((cv2.dilate, 5), (cv2.erode, 7), (cv2.dilate, 5)):
             score = operation(score, np.ones((side, side), np.uint8))
         maps.append(score)
@@ -61,5 +61,5 @@ def _merged(boxes: list[list[int]], pad: int, shape: tuple[int, ...]) -> Array:
     canvas = np.zeros(shape, np.uint8)
     for left, top, right, bottom in boxes:
         canvas[max(0, top - pad) : bottom + pad, max(0, left - pad) : right + pad] = 1
-    stats = cv2.connectedComponentsWithStats(canvas)[2][1:, :4]
+    stats: Array = cv2.connectedComponentsWithStats(canvas)[2][1:, :4]
     return stats.reshape(-1, 2, 2).cumsum(axis=1).reshape(-1, 4)

@@ -60,7 +60,7 @@ class VideoSource(Source):
         with self._open() as container:
             stream = container.streams.video[0]
             stream.thread_type = "AUTO"
-            interval = 1 / Fraction(stream.average_rate or 25)
+            interval = 1 / Fraction(str(stream.average_rate or 25))
             for packet in self._until_damage(container.demux()):
                 if packet.pts is not None:  # of any stream, since the sound may outlast the picture
                     end = max(end, (packet.pts + (packet.duration or 0)) * packet.time_base)

@@ -126,5 +126,5 @@ class CarlaDirector:
             if -15 < x < length + 15 and abs(y) < 30:
                 server.spawn(self._blueprint, point, {})
                 for _ in range(random.poisson(settings.people / 20) if walkers else 0):
-                    beside = Pose.of(*random.uniform((-8, 3, 1), (8, 7, 1)) * (1, random.choice((-1, 1)), 1))
+                    beside = Pose.of(*random.uniform((-8, 3, 1), (8, 7, 1)) * (1, int(random.choice((-1, 1))), 1))
                     server.spawn(walkers[random.integers(len(walkers))], point @ beside, {})

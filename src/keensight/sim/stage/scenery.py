@@ -131,7 +131,7 @@ class Scenery:
         # People come first, so that the same seed puts them in the same places whatever the trees.
         homes = scatter(settings.people, 24, 1)[: _NUMBERS_A_TILE - 1]
         tile.people = [Person.drawn(number + 1 + n, home, random) for n, home in enumerate(homes)]
-        side = random.choice((-1, 1))
+        side = int(random.choice((-1, 1)))
         pose = Pose.of(index * TILE + random.uniform(3, TILE - 3), self._road_y + side * 1.9, yaw=90 + 90 * side)
         self._add_car(tile, random, number, pose)
         for x, y in scatter(settings.trees, self._reach + 15, 2.5):

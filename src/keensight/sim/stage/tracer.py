@@ -80,7 +80,7 @@ class Tracer:
     @cached_property
     def _bare_scene(self) -> tuple[Any, Array]:
         """All faces as one mesh, so that a face's number tells its label."""
-        mesh = _mesh("all", np.concatenate([part.faces[..., POINT] for part in self._parts]), mi.Properties())
+        mesh = _mesh("all", np.concatenate([part.faces[..., POINT] for part in self._parts]))
         integrator = {"type": "aov", "aovs": "t:depth,p:position,f:prim_index"}
         labels = np.repeat([part.label for part in self._parts], [len(part.faces) for part in self._parts])
         return mi.load_dict({"type": "scene", "integrator": integrator, "all": mesh}), labels
@@ -125,26 +125,28 @@ def _shaded_mesh(name: str, faces: Array, finish: str, texture: Array | None) ->
     material: dict[str, Any] = {"type": "diffuse", "reflectance": colour}
     if finish != "matte":
         material = {"type": "principled", "base_color": colour, "roughness": 0.2, "specular": 0.7}
-    properties = mi.Properties()
-    properties["bsdf"] = mi.load_dict({"type": "twosided", "side": material})
-    mesh = _mesh(name, faces[..., POINT], properties, faces[..., NORMAL], None if texture is None else faces[..., 6:8])
+    mesh = _mesh(name, faces[..., POINT], faces[..., NORMAL], None if texture is None else faces[..., 6:8])
+    mesh.set_bsdf(mi.load_dict({"type": "twosided", "side": material}))
     if texture is None:
-        mesh.add_attribute("vertex_colour", 3, faces[..., LOOK].ravel())
+        mesh.add_attribute("vertex_colour", _by_vertex(faces[..., LOOK]))
     return mesh
 
 
-def _mesh(name: str, points: Array, properties: Any, normals: Array | None = None, uv: Array | None = None) -> Any:
-    mesh = mi.Mesh(name, 3 * len(points), len(points), properties, normals is not None, uv is not None)
-    parameters = mi.traverse(mesh)
-    parameters["faces"] = np.arange(3 * len(points), dtype=np.uint32)
-    parameters["vertex_positions"] = points.ravel()
+def _mesh(name: str, points: Array, normals: Array | None = None, uv: Array | None = None) -> Any:
+    """Triangles that share no corner."""
+    fields = {"positions": _by_vertex(points)}
+    if normals is not None:
+        fields["normals"] = _by_vertex(shapes.unit(normals))
     if uv is not None:
-        parameters["vertex_texcoords"] = uv.ravel()
-    parameters.update()
-    if normals is not None:  # after the points, whose update computes normals of its own
-        parameters["vertex_normals"] = shapes.unit(normals).ravel()
-        parameters.update()
+        fields["texcoords"] = _by_vertex(uv)
+    corners = np.arange(3 * len(points), dtype=np.uint32).reshape(-1, 3)
+    mesh = mi.Mesh(name, face_normals=normals is None)
+    mesh.from_fields(mi.TensorXu(corners), **fields)
     return mesh
+
+
+def _by_vertex(values: Array) -> Any:
+    return mi.TensorXf(np.ascontiguousarray(values, np.float32).reshape(-1, values.shape[-1]))
 
 
 def _camera(pose: Pose, lens: Intrinsics, sampler: dict[str, Any]) -> Any:
