@@ -85,12 +85,18 @@ def our_model(int8=False):
     return path
 
 
-def peer_openvino(shape, int8):
-    """Ultralytics' own export, at the input shape that we use."""
-    name = f"peer_{shape[0]}x{shape[1]}"
+def shipped_checkpoint(name):
+    export(name, path := WORK / f"{name}.pt", overwrite=True)
+    return path
+
+
+def peer_openvino(shape, int8, shipped=""):
+    """Ultralytics' own export of COCO's weights or of a shipped model, at the input shape that we use."""
+    name = f"peer{shipped}_{shape[0]}x{shape[1]}"
     path = WORK / f"{name}{'_int8' if int8 else ''}_openvino_model"
     if not path.exists():
-        model = ultralytics_yolo(shutil.copyfile(coco_checkpoint(), WORK / f"{name}.pt"))
+        checkpoint = shipped_checkpoint(shipped) if shipped else coco_checkpoint()
+        model = ultralytics_yolo(shutil.copyfile(checkpoint, WORK / f"{name}.pt"))
         images, data = str(calibration_images()), WORK / "calibration.yaml"
         data.write_text(yaml.safe_dump({"train": images, "val": images, "names": model.names}))
         options = {"int8": True, "data": str(data)} if int8 else {}

@@ -1,10 +1,9 @@
-"""Image to boxes, from Python: python -m benchmarks.engine [VGA] [1080p] [4K]
+"""Image to boxes, from Python: python -m benchmarks.engine [coco] [shipped]
 
 Each contestant has a process of its own, since Ultralytics changes thread settings. They take turns.
 """
 
 import multiprocessing
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -18,7 +17,7 @@ from keensight.detect.letterbox import Letterbox
 from tests.support.assets import coco_checkpoint
 
 ROUNDS = 10
-CONTESTANTS = {
+COCO = {
     "Ultralytics .pt": lambda shape: _peer(coco_checkpoint(), 640),
     "Ultralytics OpenVINO": lambda shape: _peer(common.peer_openvino(shape, int8=False), shape),
     "Ultralytics OpenVINO int8": lambda shape: _peer(common.peer_openvino(shape, int8=True), shape),
@@ -26,6 +25,10 @@ CONTESTANTS = {
     "Keensight int8": lambda shape: Detector(common.our_model(int8=True)),
     "Keensight on ONNX Runtime": lambda shape: Detector(common.our_model(), backend="onnxruntime"),
     "Keensight int8 on ONNX Runtime": lambda shape: Detector(common.our_model(int8=True), backend="onnxruntime"),
+}
+SHIPPED = {
+    "Ultralytics OpenVINO int8 of aerial": lambda shape: _peer(common.peer_openvino(shape, True, "aerial"), shape),
+    **{name: lambda shape, name=name: Detector(name) for name in ("aerial", "aerial-int8", "aerial-fast")},
 }
 
 
@@ -36,7 +39,8 @@ def _peer(path, imgsz):
 
 @cache
 def _prepared(name, size):
-    return CONTESTANTS[name](Letterbox.rectangular(size[::-1], 640, 32).shape), common.road_frames(size, 20)
+    shape = Letterbox.rectangular(size[::-1], 640 if name in COCO else 1280, 32).shape
+    return (COCO | SHIPPED)[name](shape), common.road_frames(size, 20)
 
 
 def one_round(name, size):
@@ -51,23 +55,29 @@ def one_round(name, size):
     return times
 
 
-def main():
-    print(common.machine())
+def race(contestants, pairs):
     medians = {}
-    for label in sys.argv[1:] or common.SIZES:
-        size = common.SIZES[label]
+    for label, size in common.SIZES.items():
         with ExitStack() as stack:
             context = multiprocessing.get_context("spawn")
-            pools = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in CONTESTANTS}
+            pools = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in contestants}
             rounds = [
                 {n: pool.submit(one_round, n, size).result() for n, pool in pools.items()} for _ in range(ROUNDS + 1)
             ]
-        medians[label] = {name: np.median([times[name] for times in rounds[1:]]) for name in CONTESTANTS}
-    rows = [[name, *(f"{column[name]:.1f}" for column in medians.values())] for name in CONTESTANTS]
-    for peer, ours in [("Ultralytics .pt", "Keensight"), ("Ultralytics OpenVINO int8", "Keensight int8")]:
+        medians[label] = {name: np.median([times[name] for times in rounds[1:]]) for name in contestants}
+    rows = [[name, *(f"{column[name]:.1f}" for column in medians.values())] for name in contestants]
+    for peer, ours in pairs:
         rows.append([f"{ours} against {peer}", *(f"{column[peer] / column[ours]:.2f}×" for column in medians.values())])
     common.table(["Median, ms", *medians], rows)
 
 
+def coco():
+    race(COCO, [("Ultralytics .pt", "Keensight"), ("Ultralytics OpenVINO int8", "Keensight int8")])
+
+
+def shipped():
+    race(SHIPPED, [("Ultralytics OpenVINO int8 of aerial", name) for name in ("aerial-int8", "aerial-fast")])
+
+
 if __name__ == "__main__":
-    main()
+    common.run_parts(coco, shipped)

@@ -19,8 +19,9 @@ from tests.support.programs import KEENSIGHT, measured
 OUT, JOURNAL = ("--out", common.WORK / "overview", "--overwrite"), common.WORK / "overview.jsonl"
 FEATURES = {
     # name: (command, node, Python class, settings, frames to time)
-    "Detector, `aerial-robust`": ("detect", "detector", Detector, {}, 40),
-    "Detector, int8": ("detect", "detector", Detector, {"model": "aerial-robust-int8"}, 40),
+    "Detector, `aerial`": ("detect", "detector", Detector, {}, 40),
+    "Detector, `aerial-int8`": ("detect", "detector", Detector, {"model": "aerial-int8"}, 40),
+    "Detector, `aerial-fast`": ("detect", "detector", Detector, {"model": "aerial-fast"}, 40),
     "Detector, 1280 px tiles": ("detect", "detector", Detector, {"tile": 1280}, 8),
     "SAR, `auto`": ("sar", "sar", Localiser, {}, 30),
     "SAR, `anomaly`": ("sar", "sar", Localiser, {"method": "anomaly"}, 30),
@@ -57,7 +58,7 @@ def new_camera(output):
 
 def speeds():
     frames, rows = {label: list(frames_of(size, 40)) for label, size in common.SIZES.items()}, []
-    common.export("aerial-robust", checkpoint := common.WORK / "aerial-robust.pt", overwrite=True)
+    checkpoint = common.shipped_checkpoint("aerial")
     predict = partial(common.ultralytics_yolo(checkpoint).predict, conf=0.2, device="cpu", verbose=False)
     peer = [python_ms(lambda frame: predict(frame.image), each[:8]) for each in frames.values()]
     rows.append(["Ultralytics `predict`, the same weights", " / ".join(f"{ms:.0f}" for ms in peer), "", ""])

@@ -18,6 +18,10 @@ from tests.support.programs import KEENSIGHT, keensight, read_results
 from tests.support.ros import BEST_EFFORT, figures
 from tests.support.simulation import RIG
 
+# isort: split
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+
 BODY, POINT = Pose.of(30, 10, 38, yaw=40), (33, 16, 0)
 
 
@@ -122,3 +126,30 @@ def test_the_demo_runs_both_nodes_on_the_users_own_video(ros_domain, tmp_path):
     keensight("demo", path, "--out", tmp_path / "out")
     assert len(read_results(tmp_path / "out")) == 4 and read_journal(tmp_path / "out/sightings.jsonl").sightings
     assert {"/detections", "/sar/detections"} <= Bag(tmp_path / "out/bag", print).topics.keys()
+
+
+def test_a_reconfigured_search_keeps_its_journal(probe, spawn, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    node = spawn(*KEENSIGHT, "run", "sar", "--method", "anomaly", cwd=tmp_path)
+    probe.listen("sar/detections")
+    camera, forest = probe.camera(), flights.Forest((640, 360), 0)
+
+    def find_somebody(x):
+        image = forest.view(0, [(x, 200, (35, 35, 190))])
+        probe.heard["sar/detections"].clear()
+        probe.until(
+            lambda: probe.heard["sar/detections"],
+            repeat=lambda: camera.publish(wire.encode_image(Frame(image, next(probe.stamps)))),
+        )
+
+    find_somebody(100)
+    [journal] = tmp_path.rglob("*.jsonl")
+    before = {each["id"] for each in read_journal(journal).sightings}
+    for name in ("DEACTIVATE", "CLEANUP", "CONFIGURE", "ACTIVATE"):
+        transition = Transition(id=getattr(Transition, f"TRANSITION_{name}"))
+        assert probe.call("/sar/change_state", ChangeState, transition=transition).success
+    find_somebody(500)
+    node.send_signal(signal.SIGINT)
+    assert node.wait(30) == 0 and list(tmp_path.rglob("*.jsonl")) == [journal]
+    record = read_journal(journal)
+    assert set() < before < {each["id"] for each in record.sightings} and not record.renumbered

@@ -1,9 +1,14 @@
 """The optimisers, behind one step."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from keensight.robust.compute import fast_dtype
 
 _WARM_UP, _LAST_RATE = 0.05, 0.02
 
@@ -13,6 +18,7 @@ class Optimizer:
 
     def __init__(self, model: nn.Module, kind: str, lr: float, weight_decay: float) -> None:
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self._lacks_bfloat16 = fast_dtype(self.weights[0].device) != torch.bfloat16
         self._kernels = _hidden_kernels(model) if kind == "muon" else []
         rest = [weight for weight in self.weights if not any(weight is kernel for kernel in self._kernels)]
         groups = [
@@ -37,7 +43,8 @@ class Optimizer:
         for part in self._parts.values():
             for group in part.param_groups:
                 group["lr"] = rate
-            part.step()
+            with _WithoutBfloat16() if self._lacks_bfloat16 else nullcontext():
+                part.step()
             part.zero_grad()
 
     def state(self) -> dict[str, Any]:
@@ -46,6 +53,14 @@ class Optimizer:
     def restore(self, state: dict[str, Any]) -> None:
         for name, part in self._parts.items():
             part.load_state_dict(state[name])
+
+
+class _WithoutBfloat16(TorchFunctionMode):
+    """torch's Muon always computes in bfloat16. Where that is emulated, its step takes seconds."""
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        return result.float() if isinstance(result, Tensor) and result.dtype == torch.bfloat16 else result
 
 
 def scheduled(peak: float, progress: float) -> float:

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 mi: Any = mitsuba
 _LEAST_LLVM = 17  # older ones abort the process on instructions that Dr.Jit uses
 _BOUNCES = 2
+_BODY_SHARE = 0.6  # of the paths that meet paint. The others follow its gloss.
 _MOST_PATHS = 1 << 24  # in one pass, which bounds memory
 _Y_UP = Pose.of(roll=90)
 _HALF_TURN = Pose.of(yaw=180)  # Mitsuba's cameras have x left and y up
@@ -59,7 +60,7 @@ class Tracer:
             parameters["sky.data"] = mi.TensorXf(np.pad(sky, ((0, 0), (seam // 2, seam - seam // 2), (0, 0)), "wrap"))
         for key in parameters.keys() if self._shown["paint"] is not paint else ():
             if key.startswith("paint") and key.endswith(".data"):
-                parameters[key] = mi.TensorXf(paint)
+                parameters[key] = mi.TensorXf(paint / _BODY_SHARE)
         parameters.update()
         self._shown = wanted
         passes = -(-samples * lens.size[0] * lens.size[1] // _MOST_PATHS)
@@ -96,7 +97,7 @@ class Tracer:
             "sky": {"type": "envmap", "bitmap": mi.Bitmap(sky), "to_world": _transform(_Y_UP)},
         }
         for number, ((finish, _), parts) in enumerate(groups.items()):
-            texture = paint if finish == "paint" else parts[0].texture
+            texture = paint / _BODY_SHARE if finish == "paint" else parts[0].texture
             name = f"{finish}{number}"
             scene[name] = _shaded_mesh(name, shapes.joined(part.faces for part in parts), finish, texture)
         return mi.load_dict(scene, optimize=False)
@@ -123,13 +124,23 @@ def _shaded_mesh(name: str, faces: Array, finish: str, texture: Array | None) ->
         blend = "nearest" if finish == "paint" else "bilinear"
         colour = {"type": "bitmap", "bitmap": mi.Bitmap(texture.astype(np.float32)), "raw": True, "filter_type": blend}
     material: dict[str, Any] = {"type": "diffuse", "reflectance": colour}
-    if finish != "matte":
+    if finish == "paint":
+        material = _under_gloss(material)
+    elif finish != "matte":
         material = {"type": "principled", "base_color": colour, "roughness": 0.2, "specular": 0.7}
     mesh = _mesh(name, faces[..., POINT], faces[..., NORMAL], None if texture is None else faces[..., 6:8])
     mesh.set_bsdf(mi.load_dict({"type": "twosided", "side": material}))
     if texture is None:
         mesh.add_attribute("vertex_colour", _by_vertex(faces[..., LOOK]))
     return mesh
+
+
+def _under_gloss(body: dict[str, Any]) -> dict[str, Any]:
+    """Each part is as much too bright as it is seldom sampled. Mitsuba's own paints sample by their colour."""
+    brightness = {"type": "uniform", "value": 1 / (1 - _BODY_SHARE)}
+    gloss = {"type": "roughconductor", "distribution": "ggx", "alpha": 0.04, "eta": 1.62, "k": 0.0}
+    gloss["specular_reflectance"] = brightness
+    return {"type": "blendbsdf", "weight": 1 - _BODY_SHARE, "body": body, "gloss": gloss}
 
 
 def _mesh(name: str, points: Array, normals: Array | None = None, uv: Array | None = None) -> Any:
