@@ -35,6 +35,15 @@ def batch(evaluation):
     ).batch
 
 
+def damage_to_all(perturb, evaluation):
+    """One patch serves every image, and may give up some to harm the others."""
+    subject, total = evaluation.subjects[0], 0
+    for group in letterboxed(evaluation.dataset.samples, subject.fit, 4, subject.device):
+        goal = Goal(subject.exact_victim, group.batch)
+        total += sum(goal.damage(perturb(group.batch, seeded(subject.device, n))).sum() for n in range(4))
+    return total
+
+
 def test_the_attacked_network_is_the_model(coco_pt, batch):
     model = checkpoints.load(coco_pt)
     victim = Victim(model, {"person": "p", "bus": "b"}, batch.pixels.device, torch.float32)
@@ -60,9 +69,8 @@ def test_each_attack_keeps_its_rules_and_does_harm(attack, evaluation, batch):
     if attack == "patch":
         assert 0.02 < (change.amax(dim=1) > 30).float().mean() < 0.12
         control = build(Trial("random-patch", trial.budget), subject, evaluation.settings, evaluation.dataset)
-        views = [(run(batch, seeded(subject.device, n)), control(batch, seeded(subject.device, n))) for n in range(4)]
-        assert not torch.equal(views[0][0], views[1][0])  # each time it is turned and lit anew
-        assert sum(goal.damage(own).sum() - goal.damage(random).sum() for own, random in views) > 1
+        assert not torch.equal(pixels, run(batch, seeded(subject.device, 2)))  # each time it is turned and lit anew
+        assert damage_to_all(run, evaluation) > damage_to_all(control, evaluation) + 1
     elif attack == "cw":
         scores = [goal.object_logits(goal.victim(each), smooth=False).sigmoid().mean() for each in (pixels, before)]
         assert scores[0] < 0.5 * scores[1] and change.mean() < 2
