@@ -4,7 +4,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from keensight.cli import COMMANDS
@@ -33,6 +33,7 @@ VALUES = st.recursive(
 @pytest.mark.parametrize("kind", sorted(below(Settings), key=str), ids=lambda kind: kind.__name__)
 @settings(max_examples=12)
 @given(VALUES)
+@example(["", 0.0])
 def test_any_value_is_taken_or_explained(kind, drawn):
     for name in kind.model_fields:
         try:

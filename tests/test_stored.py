@@ -1,6 +1,5 @@
 """Files that release 0.4.0 wrote. Users have such files, so none in tests/stored is ever written again."""
 
-import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -8,8 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from keensight import open_source
-from keensight.detect import models
+from keensight import Localiser, open_source
 from keensight.geo.record import read_journal
 from keensight.sim.pattern import Pattern
 from tests.support.programs import keensight, read_results
@@ -47,29 +45,21 @@ def test_results_with_no_record_are_replaced_only_on_request(stored):
 def test_a_pattern_opens_and_is_scored(stored):
     pattern = Pattern.read(stored / "pattern/pattern.png")
     assert pattern.rgb.shape == (8, 8, 3) and np.ptp(pattern.rgb) > 100
-    keensight(
-        "dta",
-        "evaluate",
-        "pattern",
-        "--bag",
-        "repaints",
-        "--transfer",
-        "",
-        "--out",
-        "scores",
-        "--overwrite",
-        cwd=stored,
-    )
+    flags = ["--frames", 1, "--other-vehicle", "none", "--transfer", "none", "--out", "scores", "--overwrite"]
+    keensight("dta", "evaluate", "pattern", *flags, cwd=stored)
     assert json.loads((stored / "scores/metrics.json").read_bytes())["rows"]
+
+
+def test_an_autoencoder_searches(stored):
+    image = next(iter(open_source(stored / "search/bag"))).bgr().copy()
+    image[60:68, 200:208] = (255, 0, 255)
+    hits = Localiser("autoencoder", autoencoder=str(stored / "autoencoder.onnx"), min_score=0.05)(image)
+    assert hits.centres[0] == pytest.approx((204, 64), abs=4)
 
 
 def test_a_checkpoint_is_resumed(stored):
     folder = stored / "unfinished-pattern"
     first_line = (folder / "log.jsonl").read_text()
-    # Shipped weights change between releases, so this stands for a model that the user has kept.
-    recipe = json.loads((folder / "recipe.json").read_bytes())
-    recipe["model_sha256"] = hashlib.sha256(models.locate("aerial").read_bytes()).hexdigest()
-    (folder / "recipe.json").write_text(json.dumps(recipe))
     flags = ["--model", "aerial", "--imgsz", 96, "--iterations", 4, "--texels", 8]
     keensight("dta", "optimize", stored / "repaints", *flags, "--out", folder)
     log = (folder / "log.jsonl").read_text()

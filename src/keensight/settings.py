@@ -57,9 +57,12 @@ class Settings(BaseModel):
 def split_commas(value: Any) -> Any:
     """Let `a,b` stand for a list, as people type it in a flag, a launch argument or `ros2 param set`."""
     items = [value] if isinstance(value, str) else value
-    if isinstance(items, (list, tuple)) and all(isinstance(item, str) for item in items):
-        return tuple(part.strip() for item in items for part in item.split(",") if part.strip())
-    return value
+    if not isinstance(items, (list, tuple)):
+        return value
+    parts = []
+    for item in items:
+        parts += [part.strip() for part in item.split(",") if part.strip()] if isinstance(item, str) else [item]
+    return tuple(parts)
 
 
 def as_paths(value: Any) -> Any:

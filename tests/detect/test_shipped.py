@@ -43,7 +43,8 @@ def test_training_can_start_from_one():
 
 
 def test_the_robust_one_keeps_more_under_attack(shared_data):
-    settings = EvalSettings.parse({"model": NAMES[::2], "attack": "pgd", "steps": 5, "limit": 3, "batch": 1})
+    attack = {"attack": "pgd", "objective": "class", "steps": 5}
+    settings = EvalSettings.parse({"model": ["aerial", "aerial-robust"], "imgsz": 640, "limit": 3, "batch": 1} | attack)
     plain = Evaluation(shared_data / "visdrone", settings).run()
     assert plain["other_models"][0]["worst_case"]["map50"] > 3 * plain["worst_case"]["map50"] + 0.02
 

@@ -148,6 +148,7 @@ def test_a_terrain_model_puts_hits_on_the_slope(tmp_path, crs):
 
 
 def test_a_file_that_is_no_geotiff_is_refused(tmp_path):
+    pytest.importorskip("rasterio")
     (tmp_path / "a.tif").write_text(
         '<VRTDataset rasterXSize="1" rasterYSize="1"><SRS>EPSG:4326</SRS><VRTRasterBand/></VRTDataset>'
     )

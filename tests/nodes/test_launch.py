@@ -12,7 +12,7 @@ from ament_index_python import get_package_share_directory  # noqa: E402
 from launch.actions import IncludeLaunchDescription  # noqa: E402
 
 from keensight.io import wire  # noqa: E402
-from launch import LaunchDescription, LaunchService  # noqa: E402
+from launch import LaunchDescription  # noqa: E402
 from tests.support.assets import PHOTOS, photo  # noqa: E402
 from tests.support.flights import Forest  # noqa: E402
 
@@ -72,13 +72,11 @@ def test_the_carla_launch_file_feeds_the_detector(probe):
 
 
 @pytest.mark.parametrize("exists", [True, False])
-def test_the_dta_launch_file_ends_with_its_nodes_status(exists, ros_domain, coco_onnx, request, tmp_path):
+def test_the_dta_launch_file_ends_with_its_nodes_status(exists, ros_domain, coco_onnx, request, spawn, tmp_path):
     pytest.importorskip("torch")
     source = request.getfixturevalue("repaints") if exists else tmp_path / "missing"
-    service = LaunchService(noninteractive=True)
-    arguments = {"source": source, "out": tmp_path, "model": coco_onnx, "iterations": 2}
-    service.include_launch_description(LaunchDescription(description("dta", **arguments).entities[:1]))
-    assert (service.run() == 0) == exists == (tmp_path / "pattern.png").exists()
+    launch = ros2_launch(spawn, "dta", f"source:={source}", f"out:={tmp_path}", f"model:={coco_onnx}", "iterations:=2")
+    assert (launch.wait(180) == 0) == exists == (tmp_path / "pattern.png").exists()
 
 
 def ros2_launch(spawn, name, *arguments):

@@ -54,7 +54,7 @@ def test_the_uav_preset_locates_from_mavros_and_a_kill_loses_no_sighting(probe, 
         packets += (
             packets[0]._replace(topic="/ground_truth", kind=wire.DETECTIONS, data=wire.encode_detections(truth, frame)),
         )
-        for topic, kind, data in packets:
+        for topic, kind, data, *_ in packets:
             topic = topic if "mavros" in topic else f"/down{topic}"
             publishers[topic] = publishers.get(topic) or probe.camera(topic, kind, BEST_EFFORT)
             publishers[topic].publish(data)

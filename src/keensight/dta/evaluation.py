@@ -93,7 +93,7 @@ class Evaluation:
         return {"format_version": FORMAT_VERSION, **facts, "pattern": pattern, "rows": rows, "notes": self.notes}
 
     def _load_strangers(self) -> Iterator[VehicleFinder]:
-        for name in (name for name in self.settings.transfer if name != "none"):
+        for name in (name for name in self.settings.transfer if name not in ("", "none")):
             try:
                 finder = VehicleFinder(name, 0, (), self._device)
             except KeensightError as error:

@@ -72,7 +72,8 @@ def optimize(
         search, gallery, facts = begin_search(recording, checkpoints.load(path), settings, device, watch)
         facts |= {"model_sha256": digest(path), "data": recording.fingerprint}
         given = settings.model_dump(mode="json", include=set(OptimizeSettings.model_fields))
-        folder.claim({"job": "dta optimize"} | given | facts)
+        upgradable = ["model_sha256"] if path.parent == models.SHIPPED else []  # a release may bring new weights
+        folder.claim({"job": "dta optimize"} | given | facts, may_change=upgradable)
         log.info(
             "Optimising a %s pattern on %d views, shaded by the %s.", facts["method"], facts["views"], facts["shading"]
         )

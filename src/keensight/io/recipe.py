@@ -1,11 +1,14 @@
 """The settings that an unfinished job began with. It resumes only with the same."""
 
 import json
+import logging
 from collections.abc import Container, Mapping
 from pathlib import Path
 
 from keensight.errors import KeensightError
 from keensight.io.files import write_atomically
+
+log = logging.getLogger(__name__)
 
 
 def write_recipe(path: Path, recipe: Mapping[str, object]) -> None:
@@ -31,4 +34,6 @@ def can_resume(
                 f"{path.parent} holds a {job} whose {name} is {stored[name]}, not {recipe.get(name)}. "
                 "Repeat its settings to resume it, choose another --out, or pass --overwrite."
             )
+    if changed:
+        log.info("The %s goes on with another %s than it began with.", job, ", ".join(changed))
     return True

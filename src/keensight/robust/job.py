@@ -43,11 +43,11 @@ class JobFolder(OutputFolder):
             work = self.path
         return work if work and (work / _RECIPE).exists() else None
 
-    def claim(self, settings: Mapping[str, object]) -> None:
+    def claim(self, settings: Mapping[str, object], may_change: Sequence[str] = ()) -> None:
         """Go on with the job in the folder if it is this one, or else begin."""
         recipe = {"format_version": FORMAT_VERSION, **settings}
         work = self.interrupted()
-        if work and can_resume(work / _RECIPE, recipe, "run", _MAY_CHANGE, overwrite=self.overwrite):
+        if work and can_resume(work / _RECIPE, recipe, "run", (*_MAY_CHANGE, *may_change), overwrite=self.overwrite):
             self.resume(work)
         else:
             self.begin()
