@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from itertools import islice
@@ -35,10 +36,18 @@ FOREIGN = ("notes.txt", "val/mine.png", "score/report.html")
 SLOW_IMPORTS = ("robust.training.run", "report.evaluation", "report.camouflage", "dta.fitting", "nodes.runner")
 
 
+def on_own_thread(work):
+    """FFmpeg keeps workers for each thread that has used it, and a forked child would wait for them."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(work).result()
+
+
+def short_video(path):
+    return write_video(path, [frame.image[::2, ::2].copy() for frame in islice(open_source(DEMO_FLIGHT), 8)])
+
+
 def commands(inputs):
-    video = write_video(
-        inputs / "a.mp4", [frame.image[::2, ::2].copy() for frame in islice(open_source(DEMO_FLIGHT), 8)]
-    )
+    video = on_own_thread(lambda: short_video(inputs / "a.mp4"))
     data, model = shapes(inputs / "shapes", 8), ["--model", "aerial", "--imgsz", 96]
     (inputs / "map.yaml").write_text("disc: car")
     bag, search, pattern = inputs / "bag", inputs / "search", inputs / "pattern"
@@ -93,7 +102,7 @@ def opens(file):
         ".pt": lambda: zipfile.ZipFile(file).testzip() is None,
         ".onnx": lambda: onnx.load(file),
         ".png": lambda: cv2.imread(str(file)) is not None,
-        ".mp4": lambda: list(source := open_source(file)) and not source.warnings,
+        ".mp4": lambda: on_own_thread(lambda: list(source := open_source(file)) and not source.warnings),
         ".mcap": lambda: file.read_bytes().endswith(b"\x89MCAP0\r\n"),
     }
     with suppress(Exception):

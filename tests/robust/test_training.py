@@ -293,3 +293,14 @@ def test_other_heads_and_empty_batches_take_a_step(architecture, kind, data):
     for each in (batch, replace(batch, objects=[found[:0] for found in batch.objects])):
         _, pixels = PixelAdversary(settings)(learner.model, each, 1, torch.Generator())
         assert 0 < learner.step(each, 0.5, pixels)["cls_loss"] < math.inf
+
+
+def test_worker_processes_make_the_same_batches_as_a_thread(data, tmp_path):
+    """As beside a GPU. They are forked from a process that has already used FFmpeg and OpenCV."""
+    flags = ["--model", "aerial", "--imgsz", 64, "--epochs", 1, "--device", "cpu"]
+    losses = []
+    for workers in (0, 2):
+        out = tmp_path / str(workers)
+        keensight("train", data, *flags, "--corruption", "downlink,defocus", "--workers", workers, "--out", out)
+        losses.append(json.loads((out / "log.jsonl").read_text().splitlines()[-1])["cls_loss"])
+    assert losses[0] == pytest.approx(losses[1], rel=1e-3)

@@ -46,7 +46,8 @@ def fit(
     if val and val.resolve() in [path.resolve() for path in data]:
         raise SettingsError("--val names the data that is fitted. Give it other views.")
     inputs = [*data, *filter(None, [val])]
-    with JobFolder(out, "dta fit", [network.FILE, VAL, METRICS], overwrite=overwrite, inputs=inputs) as folder:
+    names, skipped = [network.FILE, VAL, METRICS], [] if val else [VAL]
+    with JobFolder(out, "dta fit", names, overwrite=overwrite, inputs=inputs, skipped=skipped) as folder:
         sources, held_out = [open_repaints(path, settings) for path in data], val and open_repaints(val, settings)
         views = Shelf(each.cropped() for each in tqdm(chain(*sources), "reading", unit="view") if each.target.any())
         if not views:

@@ -20,17 +20,25 @@ _MAY_CHANGE = ("device", "workers", "checkpoint_seconds", "epochs", "iterations"
 
 class JobFolder(OutputFolder):
     def __init__(
-        self, path: Path, command: str, results: Sequence[str], *, overwrite: bool, inputs: Iterable[Path]
+        self,
+        path: Path,
+        command: str,
+        results: Sequence[str],
+        *,
+        overwrite: bool,
+        inputs: Iterable[Path],
+        skipped: Sequence[str] = (),
     ) -> None:
-        """The last of `results` is one that every finished job has."""
+        """The last of `results` is one that every finished job has. This job does not write those `skipped`."""
         names = [*reversed(results), CHECKPOINT, _LOG, _RECIPE]
         super().__init__(path, command, names, overwrite=overwrite, inputs=inputs)
         self._last_result = results[-1]
+        self._skipped = skipped
 
     def __enter__(self) -> "JobFolder":
         super().__enter__()
         try:
-            self.check(resuming=self.interrupted() is not None)
+            self.check(self._skipped, resuming=self.interrupted() is not None)
         except BaseException:
             self.__exit__()
             raise

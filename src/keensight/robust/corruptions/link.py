@@ -28,14 +28,15 @@ def downlink(image: Image, strength: float, random: Generator) -> Image:
     for number in range(_FRAMES):
         left, top = margin + drift * (_FRAMES - 1 - number)
         view = scene[top : top + encoder.height, left : left + encoder.width]
-        frame = av.VideoFrame.from_ndarray(view, "rgb24")
+        # FFmpeg's own conversion keeps threads, for which a forked training worker would wait for ever.
+        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(view, cv2.COLOR_RGB2YUV_I420), "yuv420p")
         frame.pts = number
         packets += encoder.encode(frame)
     packets += encoder.encode(None)
     decoder = av.CodecContext.create("h264", "r")
     decoder.thread_count = 1
     frames = [frame for packet in [*packets, None] for frame in decoder.decode(packet)]
-    return frames[-1].to_ndarray(format="rgb24")[:height, :width]
+    return cv2.cvtColor(frames[-1].to_ndarray(), cv2.COLOR_YUV2RGB_I420)[:height, :width]
 
 
 def _encoder(width: int, height: int, bit_rate: float) -> av.VideoCodecContext:
