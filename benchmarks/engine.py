@@ -55,9 +55,10 @@ def one_round(name, size):
     return times
 
 
-def race(contestants, pairs):
+def race(contestants, pairs, labels=tuple(common.SIZES)):
     medians = {}
-    for label, size in common.SIZES.items():
+    for label in labels:
+        size = common.SIZES[label]
         with ExitStack() as stack:
             context = multiprocessing.get_context("spawn")
             pools = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in contestants}
@@ -76,7 +77,7 @@ def coco():
 
 
 def shipped():
-    race(SHIPPED, [("Ultralytics OpenVINO int8 of aerial", name) for name in ("aerial-int8", "aerial-fast")])
+    race(SHIPPED, [("Ultralytics OpenVINO int8 of aerial", name) for name in ("aerial-int8", "aerial-fast")], ["1080p"])
 
 
 if __name__ == "__main__":

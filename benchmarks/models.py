@@ -10,11 +10,14 @@ import numpy as np
 import yaml
 
 from benchmarks import common
+from keensight import Detector
 from keensight.detect.overlap import areas
 from keensight.detections import Detections
 from keensight.io.datasets.dataset import Sample
+from keensight.io.datasets.layouts import open_dataset
 from keensight.robust.data import visible
 from keensight.robust.evaluation import Evaluation
+from keensight.robust.metrics import MAP_CONF, score
 from keensight.robust.settings import EvalSettings
 
 VISDRONE = common.DATA / "visdrone"
@@ -23,6 +26,7 @@ CARS = dict.fromkeys(("car", "van", "truck", "bus"), "vehicle")
 CYCLES = ("bicycle", "motor", "motorcycle", "tricycle", "awning-tricycle")
 TWO_CLASSES = PEOPLE | CARS | dict.fromkeys(CYCLES, "cycle")
 SHIPPED = ["aerial", "aerial-fast", "aerial-robust"]
+LARGE = 96
 IOU = 0.55  # the shipped models' own, which helps COCO's weights too
 
 
@@ -46,14 +50,6 @@ def beside_coco(title, runs):
     common.table([title, *SHIPPED, "COCO"], rows)
 
 
-def two_classes():
-    ways = {"as background": "cycle", "ignored": "ignore", "as vehicles": "vehicle"}
-    tables = {f"two- and three-wheelers {way}": PEOPLE | CARS | dict.fromkeys(CYCLES, ways[way]) for way in ways}
-    beside_coco(
-        "People and vehicles, mAP50", {n: partial(scored, VISDRONE, classes=t, imgsz=1280) for n, t in tables.items()}
-    )
-
-
 def elsewhere():
     vehicles = CARS | dict.fromkeys(("small-vehicle", "large-vehicle"), "vehicle")
     runs = {
@@ -61,8 +57,8 @@ def elsewhere():
         "HERIDAL, one whole 12 MP frame": ("heridal/full", PEOPLE | {"human": "person"}, 1280),
         "DOTA: vehicles from straight above": ("dota", vehicles, 1024),
         "HIT-UAV: thermal, people and cars": ("hit_uav", PEOPLE | CARS | {"bicycle": "ignore"}, 960),
+        "VisDrone: people and vehicles": ("visdrone", TWO_CLASSES, 1280),
         "VisDrone at half the size, as from twice as high": ("visdrone", TWO_CLASSES, 640),
-        "VisDrone at twice the size": ("visdrone", TWO_CLASSES, 2560),
     }
     runs = {name: partial(scored, common.DATA / data, classes=t, imgsz=side) for name, (data, t, side) in runs.items()}
     beside_coco("mAP50", runs)
@@ -94,24 +90,35 @@ def by_class_and_size(scores):
     return rows + [[f"Recall, {size}", *(f"{each['recall_by_size'][size]:.2f}" for each in scores)] for size in sizes]
 
 
+def sides(objects, size):
+    """In pixels of the network's input."""
+    return np.sqrt(areas(objects)) * 1280 / max(size)
+
+
 def close_up(sample):
     """The middle of the image, which the model sees three times as large. Objects under 96 px there are ignored."""
     width, height = sample.size[0] // 3, sample.size[1] // 3
     parts = visible(sample.objects, sample.ignored, [width, height, 2 * width, 2 * height], 0.7)
     objects, ignored = (part.moved(-width, -height) for part in parts)
-    large = np.sqrt(areas(objects)) * 1280 / width > 96
+    large = sides(objects, (width, height)) > LARGE
     return Sample(
         sample.path, (width, height), objects[large], Detections.join([ignored, objects[~large]]), (width, height)
     )
 
 
 def close_ups():
-    evaluation = Evaluation(VISDRONE, EvalSettings.parse({"model": SHIPPED, "attack": "none", "batch": 1}))
-    views = [view for view in map(close_up, evaluation.dataset.samples) if view.objects]
-    evaluation.dataset = replace(evaluation.dataset, samples=views)
-    metrics = evaluation.run()
-    scores = [f"{each['clean']['map50']:.3f}" for each in (metrics, *metrics["other_models"])]
-    common.table(["mAP50", *SHIPPED], [[f"{metrics['dataset']['objects']} close-ups in {len(views)} views", *scores]])
+    dataset = open_dataset(VISDRONE, "val")
+    views = [view for view in map(close_up, dataset.samples) if view.objects]
+    scores = []
+    for name in SHIPPED:
+        detector = Detector(name, conf=MAP_CONF)
+        answers = []
+        for view in views:
+            found = detector(view.read())
+            answers.append(found[sides(found, view.size) > LARGE / 2**0.5])  # no smaller box can match at IoU 0.5
+        scores.append(f"{score(replace(dataset, samples=views), answers, 0.25)['map50']:.3f}")
+    count = sum(len(view.objects) for view in views)
+    common.table(["mAP50", *SHIPPED], [[f"{count} close-ups in {len(views)} views", *scores]])
 
 
 def weather():
@@ -125,7 +132,8 @@ def weather():
 
 def default():
     """`aerial-robust` is the default only if no share is under 85%."""
-    models = scored(VISDRONE, ["aerial", "aerial-robust"], TWO_CLASSES, corruption="all", strength=2, limit=37)
+    classes = {name: kind for name, kind in TWO_CLASSES.items() if name != "motorcycle"}  # only COCO has that
+    models = scored(VISDRONE, ["aerial", "aerial-robust"], classes, corruption="all", strength=2, limit=37)
     pairs = zip(*([each["clean"], *each["corruptions"]] for each in models), strict=True)
     rows = [
         [plain.get("corruption", "clean"), f"{without_cycles(hard) / without_cycles(plain):.0%}"]
@@ -140,10 +148,10 @@ def attacked(name, **settings):
     scores = {"clean": unharmed}
     for entry in metrics["attacks"]:
         by_objective = entry.get("map50_by_objective") or {"": entry["map50"]}
-        scores |= {f"{entry['attack']} {objective}": score for objective, score in by_objective.items()}
+        scores |= {f"{entry['attack']} {objective}": value for objective, value in by_objective.items()}
     title = f"{name} on {metrics['dataset']['images']} images (flags: {len(metrics['flags'])})"
     common.table(
-        [title, "mAP50", "Kept"], [[key, f"{score:.3f}", f"{score / unharmed:.0%}"] for key, score in scores.items()]
+        [title, "mAP50", "Kept"], [[key, f"{value:.3f}", f"{value / unharmed:.0%}"] for key, value in scores.items()]
     )
 
 
@@ -171,4 +179,4 @@ def study():
 
 
 if __name__ == "__main__":
-    common.run_parts(clean, close_ups, weather, default, two_classes, elsewhere, fog, attacks, patches, study)
+    common.run_parts(clean, close_ups, weather, default, elsewhere, fog, attacks, patches, study)

@@ -2,31 +2,22 @@
 train:
   model: aerial
   teacher: aerial
-  val_split: ""  # clips split off the training images choose the weights
-  holdout: 0.04
-  crop: 320
+  crop: 256
   wide_every: 4
-  batch: 192
-  epochs: 300
+  batch: 32
+  epochs: 77
   focus: 0.75
   balance: 0.5
   mosaic: 0.6
-  zoom: 0.4
+  zoom: 0.35
   close_ups: 0.12
   turn: 0.15
   optimizer: muon
   lr: 0.005
   weight_decay: 0.04
   class_gain: 1.25
-  # Of each batch, the first images get a patch, the next an attack, and the last a corruption.
-  patch_share: 0.08
-  adversarial: pgd
-  steps: 2
-  objective: [scores, loss, class]
-  eps: 5/255  # two steps need more room than the 4/255 that twenty will be given
-  adversarial_share: 0.66
-  ramp: 0.08
-  corruption: [haze, rain, snow, dusk, motion-blur, defocus, downlink]
-  corruption_share: 0.31
-  transfer_share: 0.05
+  adversarial: fast
+  eps: 7/255  # one step needs more room than the 4/255 that twenty steps will be given
+  ramp: 0.05
+  transfer_share: 0.1875
   transfer_eps: 0.1

@@ -6,9 +6,9 @@ train:
   teacher_gain: 2
   val_split: ""  # clips split off the training images choose the weights
   holdout: 0.04
-  crop: 320
+  crop: 256
   wide_every: 4
-  batch: 192
+  batch: 16
   epochs: 150
   focus: 0.75
   balance: 0.5
@@ -17,7 +17,7 @@ train:
   close_ups: 0.2
   turn: 0.15
   optimizer: muon
-  lr: 0.006
+  lr: 0.002
   weight_decay: 0.04
   class_gain: 1.25
   corruption: [haze, rain, snow, dusk, motion-blur, defocus, downlink]

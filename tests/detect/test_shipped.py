@@ -18,27 +18,34 @@ from keensight.robust.evaluation import Evaluation
 from keensight.robust.settings import EvalSettings
 from tests.support.assets import photo
 
-NAMES = [name + suffix for name in ("aerial", "aerial-robust") for suffix in ("", "-int8")]
+FLOAT = ["aerial", "aerial-fast-float", "aerial-robust"]
+INT8 = ["aerial-int8", "aerial-fast", "aerial-robust-int8"]
+NAMES = FLOAT + INT8
+THRESHOLDS = {"aerial": 0.3, "aerial-fast": 0.25, "aerial-robust": 0.15}
 
 
-def test_they_fit_in_25_mb_and_have_cards():
+def test_they_fit_in_35_mb_and_have_cards():
     files = sorted(models.SHIPPED.glob("*.onnx"))
-    assert {file.stem for file in files} == set(NAMES) and sum(file.stat().st_size for file in files) < 25e6
-    assert all("non-commercial" in (models.SHIPPED / f"{name}.md").read_text() for name in NAMES[::2])
+    assert {file.stem for file in files} == set(NAMES) and sum(file.stat().st_size for file in files) < 35e6
+    assert all("non-commercial" in (models.SHIPPED / f"{name}.md").read_text() for name in THRESHOLDS)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_brings_its_size_threshold_and_purpose(name, caplog):
     with caplog.at_level(logging.INFO, "keensight"):
         detector = Detector(name, warmup=())
-    assert (detector.imgsz, len(detector.info.names), detector.info.int8) == (1280, 10, name.endswith("int8"))
-    assert "from the air" in caplog.text and (detector.conf, detector.iou) == (0.15 if "robust" in name else 0.3, 0.55)
+    assert (detector.imgsz, len(detector.info.names), detector.info.int8) == (1280, 10, name in INT8)
+    assert "from the air" in caplog.text and (detector.conf, detector.iou) == (
+        THRESHOLDS[name.removesuffix("-int8").removesuffix("-float")],
+        0.55,
+    )
     found = Detections.join([detector(frame) for _, frame in zip(range(12), open_source(DEMO_FLIGHT), strict=False)])
     assert "car" in found.labels and found.scores.min() >= detector.info.conf
 
 
-def test_training_can_start_from_one():
-    model = checkpoints.load(models.locate("aerial"))
+@pytest.mark.parametrize("name", FLOAT)
+def test_training_can_start_from_one(name):
+    model = checkpoints.load(models.locate(name))
     assert model.imgsz == 1280 and all(weight.dtype == torch.float32 for weight in model.parameters())
 
 

@@ -169,3 +169,11 @@ def test_boxes_drawn_before_an_exif_turn_are_refused(tmp_path):
     )
     with pytest.raises(SourceError, match="EXIF"):
         open_dataset(tmp_path, "val")
+
+
+def test_voc_labels_may_lie_in_a_folder_among_the_images(tmp_path):
+    (tmp_path / "Fog_PASCAL_VOC").mkdir()
+    (tmp_path / "Fog_PASCAL_VOC/a.xml").write_text(VOC)
+    PIL.Image.new("RGB", (200, 100)).save(tmp_path / "a.jpg")
+    [sample] = open_dataset(tmp_path, "val").samples
+    assert sample.objects.boxes.tolist() == [[20, 10, 60, 30]]

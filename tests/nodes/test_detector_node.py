@@ -209,7 +209,7 @@ def test_fifty_lifecycle_cycles_keep_their_memory_and_a_wrong_transition_is_refu
         return probe.until(changer.call_async(request).result).success
 
     def set_model():
-        model = Parameter("model", value="aerial").to_parameter_msg()
+        model = Parameter("model", value="aerial-robust").to_parameter_msg()
         return probe.call("/detector/set_parameters", SetParameters, parameters=[model]).results[0]
 
     assert probe.detect(camera, SMALL) and probe.until(changer.service_is_ready)
@@ -220,7 +220,7 @@ def test_fifty_lifecycle_cycles_keep_their_memory_and_a_wrong_transition_is_refu
     assert sizes[-1] < 1.1 * sizes[1]
     assert change("DEACTIVATE") and change("CLEANUP") and set_model().successful and change("CONFIGURE")
     [conf] = probe.call("/detector/get_parameters", GetParameters, names=["conf"]).values
-    assert conf.double_value == Detector("aerial", warmup=()).conf != 0.25  # not the last model's
+    assert conf.double_value == Detector("aerial-robust", warmup=()).conf != 0.25  # not the last model's
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def find(root: Path, folders: Sequence[Path]) -> Iterator[Part]:
         if not (label_files := files_in(folder, ".xml")):
             continue
         home = folder.parent
-        image_folder = next((home / name for name in ("JPEGImages", "images") if (home / name).is_dir()), folder)
+        image_folder = _image_folder(folder)
         listings = [
             path for split in ("train", "val", "test") if (path := home / f"ImageSets/Main/{split}.txt").exists()
         ]
@@ -29,6 +29,14 @@ def find(root: Path, folders: Sequence[Path]) -> Iterator[Part]:
             yield Part(str(name / listing.stem), partial(_read, image_folder, label_files, listing))
         if not listings:
             yield Part(str(name), partial(_read, image_folder, label_files, None))
+
+
+def _image_folder(labels: Path) -> Path:
+    """Beside the labels' folder, or that folder itself, or else the one above it, as in DAWN."""
+    for name in ("JPEGImages", "images"):
+        if (labels.parent / name).is_dir():
+            return labels.parent / name
+    return labels if image_files(labels) else labels.parent
 
 
 def _read(image_folder: Path, label_files: Sequence[Path], listing: Path | None) -> Dataset:

@@ -29,7 +29,8 @@ def downlink(image: Image, strength: float, random: Generator) -> Image:
         left, top = margin + drift * (_FRAMES - 1 - number)
         view = scene[top : top + encoder.height, left : left + encoder.width]
         # FFmpeg's own conversion keeps threads, for which a forked training worker would wait for ever.
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(view, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+        planes: Image = cv2.cvtColor(view, cv2.COLOR_RGB2YUV_I420)
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         frame.pts = number
         packets += encoder.encode(frame)
     packets += encoder.encode(None)
