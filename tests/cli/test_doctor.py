@@ -28,7 +28,7 @@ def test_a_sound_machine_and_bag_pass(ros_domain, tmp_path):
     said = keensight("doctor", tmp_path / "bag").stdout
     for line in ("back end", "encoding: 5 frames read as 640×480 bgr8, at 10.0 Hz", "stamps", "intrinsics", "poses"):
         assert f"ok    {line}" in said
-    assert said.count("cars in a known view") == 4 and "Found 0" not in said
+    assert said.count("cars in a known view") == 6 and "Found 0" not in said
 
 
 def test_each_fault_of_a_bag_and_a_model_gets_its_remedy(ros_domain, tmp_path):
