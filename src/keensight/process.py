@@ -4,15 +4,20 @@ import contextlib
 import ctypes
 import gc
 import logging
+import os
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from types import FrameType
+from typing import Any
 
 from keensight.errors import KeensightError, explained
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_SIGNAL_AGAIN_S = 0.05
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 
 
 def run_program(body: Callable[[], int | None], *, stopped_status: int | None = None) -> int:
@@ -25,6 +30,14 @@ def run_program(body: Callable[[], int | None], *, stopped_status: int | None = 
             received.append(number)
             raise KeyboardInterrupt
 
+    def unraisable(report: Any) -> None:
+        """An interrupt can land in a finaliser, which swallows it, or leave half an object whose finaliser fails."""
+        if not received:
+            sys.__unraisablehook__(report)
+        elif isinstance(report.exc_value, KeyboardInterrupt):
+            threading.Timer(_SIGNAL_AGAIN_S, os.kill, (os.getpid(), received.pop())).start()
+
+    sys.unraisablehook = unraisable
     for number in _STOP_SIGNALS:
         signal.signal(number, stop)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # a closed terminal, unless nohup has said to ignore that
