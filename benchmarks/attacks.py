@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from benchmarks import common
+from keensight.core.program import run_program
 from keensight.detect import checkpoints
-from keensight.process import run_program
 from keensight.robust import metrics
 from keensight.robust.attacks import bounded
 from keensight.robust.attacks.victim import Goal
@@ -52,17 +52,17 @@ def toolbox_pgd(model, batch):
 def main():
     settings = EvalSettings(model=(str(coco_checkpoint()),), limit=IMAGES, device="cpu")
     evaluation = Evaluation(common.COCO, settings)
-    subject, dataset, model = evaluation.subjects[0], evaluation.dataset, checkpoints.load(coco_checkpoint())
+    evaluated, dataset, model = evaluation.evaluated_models[0], evaluation.dataset, checkpoints.load(coco_checkpoint())
     # The toolbox expects the loss's parts as a list, which Ultralytics has since made a dictionary.
     model.loss = lambda items, loss=model.loss: (lambda total, parts: (total, list(parts.values())))(*loss(items))
     attacks = {
         "None": lambda batch: batch.pixels,
         "Adversarial Robustness Toolbox": lambda batch: toolbox_pgd(model, batch),
-        "Keensight": lambda batch: our_pgd(subject.victim, batch),
-        "Keensight held to float32": lambda batch: our_pgd(subject.exact_victim, batch),
+        "Keensight": lambda batch: our_pgd(evaluated.victim, batch),
+        "Keensight held to float32": lambda batch: our_pgd(evaluated.exact_victim, batch),
     }
     seconds, answers = dict.fromkeys(attacks, 0.0), {name: [None] * IMAGES for name in attacks}
-    groups = list(letterboxed(dataset.samples, subject.fit, settings.batch, subject.device))
+    groups = list(letterboxed(dataset.samples, evaluated.fit, settings.batch, evaluated.device))
     for attack in attacks.values():  # imports and first-call costs
         attack(groups[0].batch[:1])
     for group in groups:
@@ -71,7 +71,7 @@ def main():
             pixels = attack(group.batch)
             seconds[name] += time.perf_counter() - start
             for index, image in zip(group.indices, group.images(pixels), strict=True):
-                answers[name][index] = subject.detect(image, dataset.samples[index].size)
+                answers[name][index] = evaluated.detect(image, dataset.samples[index].size)
     print(common.machine())
     peer = seconds["Adversarial Robustness Toolbox"]
     rows = [

@@ -15,11 +15,11 @@ import yaml
 from platformdirs import user_cache_path
 
 from keensight import Detections, open_source
+from keensight.core.program import run_program
 from keensight.detect import offline
 from keensight.detect.export import export
 from keensight.io.files import image_files
 from keensight.nodes.dds_profile import PROFILE_VARIABLES, write_profile
-from keensight.process import run_program
 from tests.support.assets import DATA, coco_checkpoint
 from tests.support.programs import KEENSIGHT
 

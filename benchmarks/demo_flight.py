@@ -9,27 +9,26 @@ import srt
 
 from benchmarks import common
 from keensight import open_source
-from keensight.geo.locator import Locator
+from keensight.core.pose import OPTICAL
 from keensight.geo.settings import GeoSettings
-from keensight.io import wire
 from keensight.io.sources import DEMO_FLIGHT as FLIGHT
-from keensight.spatial import OPTICAL
+from keensight.pipeline.pipeline import Pipeline
+from tests.support.flights import truths_of
 
 KNOWN_FRAME = 22  # for `keensight doctor`
 bag, _ = common.recording("flight", "flight-2", "--seed", 2)
-locator, cues, placed, cars = Locator(GeoSettings()), [], {}, {}
+pipeline, cues, placed, cars = Pipeline(GeoSettings()), [], {}, {}
 with av.open(FLIGHT, "w") as video:
     stream = video.add_stream("libx264", 5, {"crf": "27", "preset": "slow"}, width=1280, height=720)
     for number, frame in enumerate(islice(open_source(bag), 45)):
         video.mux(stream.encode(av.VideoFrame.from_ndarray(frame.bgr(), "bgr24")))
-        view = locator.view(frame)
-        place, home = (view.anchor.geodetic(point) for point in (view.pose.position, (0, 0)))
-        for packet in (packet for packet in frame.companions if packet.kind == wire.DETECTIONS):
-            stamp, _, truth = wire.decode_detections(packet.data)
+        view = pipeline(frame).camera
+        place, home = (view.origin.to_geodetic(point) for point in (view.pose.position, (0, 0)))
+        for stamp, truth in truths_of([frame]).items():
             cars[stamp] = truth.boxes[truth.labels == "car"].tolist()
             for track, label, spot in zip(truth.tracks.tolist(), truth.labels, truth.positions, strict=True):
                 entry = placed.setdefault(track, {"label": label, "frames": 0, "places": []})
-                entry["places"] += [view.anchor.geodetic(spot.point).round(7).tolist()] * (entry["frames"] % 10 == 0)
+                entry["places"] += [view.origin.to_geodetic(spot.point).round(7).tolist()] * (entry["frames"] % 10 == 0)
                 entry["frames"] += 1
         roll, pitch, yaw = (view.pose @ OPTICAL.inverse()).degrees
         text = (

@@ -11,8 +11,8 @@ import yaml
 
 from benchmarks import common
 from keensight import Detector
-from keensight.detect.overlap import areas
-from keensight.detections import Detections
+from keensight.core.boxes import areas
+from keensight.core.detections import Detections
 from keensight.io.datasets.dataset import Sample
 from keensight.io.datasets.layouts import open_dataset
 from keensight.robust.data import visible

@@ -12,9 +12,10 @@ import psutil
 
 from benchmarks import common
 from keensight import Frame
-from keensight.io import wire
+from keensight.core.program import run_program
+from keensight.io.ros import msg_types
+from keensight.io.ros.images import encode_image
 from keensight.nodes.type_support import message_class
-from keensight.process import run_program
 from tests.support.assets import coco_checkpoint
 from tests.support.programs import KEENSIGHT
 from tests.support.ros import Probe
@@ -30,10 +31,10 @@ class Camera:
         self.probe = Probe()
         self.publisher = self.probe.camera()
         self.answers = {}
-        self.probe.node.create_subscription(message_class(wire.DETECTIONS), output, self._hear, 100, raw=True)
+        self.probe.node.create_subscription(message_class(msg_types.DETECTIONS), output, self._hear, 100, raw=True)
 
     def load(self, size):
-        self.messages = [wire.encode_image(Frame(image)) for image in common.road_frames(size, 10)]
+        self.messages = [encode_image(Frame(image)) for image in common.road_frames(size, 10)]
 
     def _hear(self, data):
         self.answers[data[4:12]] = time.perf_counter()

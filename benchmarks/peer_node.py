@@ -10,8 +10,9 @@ import rclpy
 from sensor_msgs.msg import Image
 
 from benchmarks.common import ultralytics_yolo
-from keensight import Detections, Frame
-from keensight.io import wire
+from keensight import Detections
+from keensight.io.ros import msg_types
+from keensight.io.ros.detections import encode_detections
 from keensight.nodes.type_support import message_class
 
 
@@ -20,14 +21,14 @@ def main():
     names = np.array(list(model.names.values()), object)
     rclpy.init()
     node = rclpy.create_node("peer")
-    publisher = node.create_publisher(message_class(wire.DETECTIONS), "detections", 10)
+    publisher = node.create_publisher(message_class(msg_types.DETECTIONS), "detections", 10)
 
     def on_image(message):
         image = np.frombuffer(message.data, np.uint8).reshape(message.height, message.width, 3)
         boxes = model.predict(image, device="cpu", verbose=False)[0].boxes.numpy()
         stamp = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
         found = Detections(boxes.xyxy, boxes.conf, names[boxes.cls.astype(int)])
-        publisher.publish(wire.encode_detections(found, Frame(image, stamp, message.header.frame_id)))
+        publisher.publish(encode_detections(found, stamp, message.header.frame_id))
 
     node.create_subscription(Image, "image", on_image, 1)
     rclpy.spin(node)

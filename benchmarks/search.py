@@ -15,20 +15,20 @@ import pymap3d
 
 from benchmarks import common
 from keensight import Localiser, open_search_source, open_source
-from keensight.detect.matching import pair
-from keensight.detect.overlap import iou
-from keensight.geo.locator import Locator
-from keensight.geo.record import read_journal
+from keensight.core.boxes import iou
+from keensight.core.matching import match_greedily
+from keensight.core.pose import Pose
+from keensight.core.position import Position
+from keensight.core.samples import BodyPose, Fix, Transform
 from keensight.geo.settings import GeoSettings
-from keensight.io import messages, wire
 from keensight.io.captures import open_capture
 from keensight.sar import scoring
-from keensight.sar.candidates import LEAST_IOU, people
+from keensight.sar.candidates import LEAST_IOU, hits
 from keensight.sar.captures import integrate
+from keensight.sar.journal_reader import read_journal
 from keensight.sim.stage.figures import JACKETS, POSTURES
 from keensight.sim.stage.studio import ORIGIN
-from keensight.spatial import Pose, Position
-from tests.support.flights import truths_of, write_array_sample
+from tests.support.flights import locating, truths_of, write_array_sample
 from tests.support.programs import KEENSIGHT, read_results
 
 TUNED, UNSEEN = (2, 3), (5,)  # the seeds of the flights
@@ -62,8 +62,8 @@ def flights():
             command("sar", flight(seed), "--out", out, "--method", method, "--no-bag", "--no-video")
             for line in read_results(out):
                 truth = truths[line["stamp"]][truths[line["stamp"]].labels == "person"]
-                found = people(*(np.array([each[key] for each in line["detections"]]) for key in ("box", "score")))
-                partners = pair(iou(found, truth), LEAST_IOU)
+                found = hits(*(np.array([each[key] for each in line["detections"]]) for key in ("box", "score")), "")
+                partners = match_greedily(iou(found, truth), LEAST_IOU)
                 for row, number in enumerate(truth.tracks.tolist()):
                     seen[seed, number] += row in partners
                     boxes.append(row in partners)
@@ -83,10 +83,9 @@ def misses(path, noisy, repeats=1, every=1, **settings):
     """Each true box's error on the ground, and whether its ellipse holds the truth."""
     frames, options = list(open_source(path)), GeoSettings.parse(settings)
     truths, rng, errors, inside = truths_of(frames), np.random.default_rng(0), [], []
-    packets = defaultdict(list)
-    for packet in (packet for frame in frames for packet in frame.companions):
-        message = wire.decode(packet.data, packet.kind)
-        packets[wire.stamp_of((message.transforms[0] if packet.kind == messages.TF else message).header)].append(packet)
+    samples = defaultdict(list)
+    for sample in (sample for frame in frames for sample in frame.samples):
+        samples[sample.stamp].append(sample)
     for frame in frames[::every] * repeats:
         truth = truths[frame.stamp]
         truth = truth[
@@ -94,25 +93,15 @@ def misses(path, noisy, repeats=1, every=1, **settings):
             & (truth.boxes[:, :2] > 0).all(axis=1)
             & (truth.boxes[:, 2:] < frame.size).all(axis=1)
         ]
-        told = packets[frame.stamp]
+        told = samples[frame.stamp]
         if noisy:  # the camera's mount stays exact, and the body's pose and the fix do not
-            odometry = next(wire.decode(p.data, p.kind) for p in told if p.kind == messages.ODOMETRY).pose.pose
-            body = messages.read_pose(odometry.position, odometry.orientation)
+            body = next(each.pose for each in told if isinstance(each, BodyPose))
             turn = Pose.of(0, 0, 0, *rng.normal(0, (options.attitude_sigma,) * 2 + (options.heading_sigma,)))
             drift = rng.normal(0, (options.position_sigma,) * 2 + (options.height_sigma,))
             body = Pose(body.position + drift, turn.rotation @ body.rotation)
-            links = messages.encode_transforms([("map", "uav", body)], frame.stamp)
-            fix = messages.encode_fix(pymap3d.enu2geodetic(*body.position, *ORIGIN), frame.stamp, "uav/gnss")
-            told = [
-                *told,
-                *(
-                    p._replace(data=links if p.kind == messages.TF else fix)
-                    for p in told
-                    if p.kind in (messages.TF, messages.FIX)
-                ),
-            ]
-        locator = Locator(options)
-        found = locator.locate(truth, locator.view(replace(frame, companions=tuple(told))))
+            fix = Fix(frame.stamp, *pymap3d.enu2geodetic(*body.position, *ORIGIN), frame_id="uav/gnss")
+            told = [*told, Transform(frame.stamp, "map", "uav", body), fix]
+        found = locating(**settings)(truth, replace(frame, samples=tuple(told)))
         for wanted, position in zip(truth.positions, found.positions, strict=True):
             errors.append(miss := offset(position, wanted.point))
             inside.append(miss @ np.linalg.solve(position.covariance, miss) < 5.991)
@@ -134,8 +123,8 @@ def positions():
     truths, errors = truths_of(open_source(level)), []
     for line in read_results(out):
         truth = truths[line["stamp"]][truths[line["stamp"]].labels == "person"]
-        found = people(*(np.array([each[key] for each in line["detections"]]) for key in ("box", "score")))
-        for hit, row in zip(line["detections"], pair(iou(found, truth), LEAST_IOU), strict=True):
+        found = hits(*(np.array([each[key] for each in line["detections"]]) for key in ("box", "score")), "")
+        for hit, row in zip(line["detections"], match_greedily(iou(found, truth), LEAST_IOU), strict=True):
             errors += (
                 [np.hypot(*offset(Position.from_json(hit["position"]), truth.positions[row].point))] if row >= 0 else []
             )

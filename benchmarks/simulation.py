@@ -11,8 +11,9 @@ import numpy as np
 
 from benchmarks import common
 from keensight import Detections, Detector, open_source
-from keensight.io import messages, wire
 from keensight.io.datasets.dataset import Dataset, Sample
+from keensight.io.ros import messages, msg_types
+from keensight.io.ros.images import encode_pixels
 from keensight.robust import metrics
 from keensight.sim.carla import convert
 from tests.support.carla_server import SPAWN_POINTS, CarlaServer
@@ -78,10 +79,10 @@ def bridge():
 
     pixels, scales = convert.bgra(picture, WIDTH, HEIGHT), np.array([65536.0, 256, 1, 0]) * 1000 / (2**24 - 1)
     ways = {
-        "colour": (lambda: image_message(pixels), lambda: wire.encode_pixels(pixels, "bgra8", 0, "a")),
+        "colour": (lambda: image_message(pixels), lambda: encode_pixels(pixels, "bgra8", 0, "a")),
         "depth": (
             lambda: image_message(np.dot(pixels, scales).astype(np.float32)),
-            lambda: wire.encode_pixels(convert.depth(picture, WIDTH, HEIGHT), "32FC1", 0, "a"),
+            lambda: encode_pixels(convert.depth(picture, WIDTH, HEIGHT), "32FC1", 0, "a"),
         ),
         "lidar": (packed_one_by_one, lambda: messages.encode_cloud(convert.lidar(cloud), 0, "a")),
     }
@@ -102,7 +103,9 @@ def bridge():
         server.frozen_pictures = {}
         server.add("vehicle.tesla.model3", SPAWN_POINTS[1])
         heard = dict.fromkeys(("rgb/image", "depth/image", "lidar", "rgb/ground_truth"), 0)
-        for topic, kind in zip(heard, (wire.IMAGE, wire.IMAGE, messages.CLOUD, wire.DETECTIONS), strict=True):
+        for topic, kind in zip(
+            heard, (msg_types.IMAGE, msg_types.IMAGE, msg_types.CLOUD, msg_types.DETECTIONS), strict=True
+        ):
             probe.listen(f"/carla/ego/{topic}", kind, lambda _, topic=topic: heard.update({topic: heard[topic] + 1}))
         node = subprocess.Popen(
             [*KEENSIGHT, "run", config, "--port", str(server.port), "--objects-definition-file", rig]

@@ -11,12 +11,14 @@ import numpy as np
 from benchmarks import common
 from benchmarks.node import Camera
 from keensight import Frame, open_source
-from keensight.geo.record import read_journal
-from keensight.io import wire
+from keensight.core.camera import Intrinsics
+from keensight.core.pose import Pose
+from keensight.core.program import run_program
+from keensight.io.ros import cdr, msg_types
+from keensight.io.ros.images import encode_image
 from keensight.io.sources import DEMO_FLIGHT
 from keensight.nodes.type_support import message_class
-from keensight.process import run_program
-from keensight.spatial import Intrinsics, Pose
+from keensight.sar.journal_reader import read_journal
 from tests.support import flights
 from tests.support.programs import KEENSIGHT
 
@@ -38,9 +40,9 @@ def fly(camera, node, seconds, heard):
         stamp, top = next(camera.probe.stamps) + number * (10**9 // RATE - 10**7), -number * ROWS_A_FRAME
         top %= len(belt) - LENS.size[1]
         body = Pose.of(number * ROWS_A_FRAME * HEIGHT / LENS.matrix[0, 0], 0, HEIGHT)
-        data = wire.encode_image(Frame(belt[top : top + LENS.size[1]], stamp, "optical"))
+        data = encode_image(Frame(belt[top : top + LENS.size[1]], stamp, "optical"))
         camera.spin_until(start + number / RATE)
-        for topic, kind, message in flights.mavros(body, stamp, lens=LENS)[bool(number % RATE) :]:
+        for topic, kind, message, _ in flights.mavros(body, stamp, lens=LENS)[bool(number % RATE) :]:
             publishers[topic] = publishers.get(topic) or camera.probe.camera(topic, kind)
             publishers[topic].publish(message)
         sent[stamp] = time.perf_counter()
@@ -60,9 +62,9 @@ def main():
     for topic, answers in zip(("detections", "sar/detections"), heard, strict=True):
 
         def hear(data, answers=answers):
-            answers[wire.peek_stamp(data)] = time.perf_counter()
+            answers[cdr.peek_stamp(data)] = time.perf_counter()
 
-        camera.probe.node.create_subscription(message_class(wire.DETECTIONS), topic, hear, 100, raw=True)
+        camera.probe.node.create_subscription(message_class(msg_types.DETECTIONS), topic, hear, 100, raw=True)
     camera.load(LENS.size)
     journal.unlink(missing_ok=True)
     with camera.serving([*KEENSIGHT, "run", "uav", "--journal", journal]) as (node, _):

@@ -1,9 +1,13 @@
 import itertools
 import os
+import shutil
 import subprocess
+import zlib
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from platformdirs import user_cache_path
 
 from keensight.detect import offline
 from keensight.detect.detector import Detector
@@ -23,7 +27,12 @@ _domains = itertools.cycle(range(40 + _worker + 2 * (os.getpid() % 10), 100, 2))
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    os.environ["KEENSIGHT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """The model cache stays warm from run to run, until the code that fills it changes."""
+    code = b"".join(path.read_bytes() for path in sorted(Path(offline.__file__).parent.glob("*.py")))
+    cache = user_cache_path("keensight-tests") / f"models-{zlib.crc32(code):08x}"
+    for stale in set(cache.parent.glob("models-*")) - {cache}:
+        shutil.rmtree(stale, ignore_errors=True)
+    os.environ["KEENSIGHT_CACHE"] = str(cache)
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 

@@ -3,16 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from keensight.errors import KeensightError
+from keensight.core.errors import KeensightError
 
 if TYPE_CHECKING:
+    from keensight.core.detections import Detections
+    from keensight.core.frame import Frame
     from keensight.detect.detector import Detector
-    from keensight.detect.tracking import Tracker
-    from keensight.detections import Detections
-    from keensight.frame import Frame
     from keensight.io.sources import open_source
+    from keensight.pipeline.recordings import process
     from keensight.sar.captures import open_search_source
     from keensight.sar.localiser import Localiser
+    from keensight.track.tracker import Tracker
 
 __all__ = [
     "Detections",
@@ -23,15 +24,17 @@ __all__ = [
     "Tracker",
     "open_search_source",
     "open_source",
+    "process",
 ]
 
 _HOMES = {
-    "Detections": "detections",
+    "Detections": "core.detections",
     "Detector": "detect.detector",
-    "Frame": "frame",
+    "Frame": "core.frame",
     "Localiser": "sar.localiser",
     "open_search_source": "sar.captures",
-    "Tracker": "detect.tracking",
+    "Tracker": "track.tracker",
+    "process": "pipeline.recordings",
     "open_source": "io.sources",
 }
 

@@ -3,14 +3,15 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from keensight.doctor import machine
 
 from keensight import Frame
+from keensight.core.pose import Pose
 from keensight.detect import models
-from keensight.doctor import machine
-from keensight.frame import Packet
-from keensight.io import wire
+from keensight.io.ros import msg_types
+from keensight.io.ros.images import encode_image
+from keensight.io.ros.msg_types import RosMessage
 from keensight.io.writers import BagFile
-from keensight.spatial import Pose
 from tests.support import bags, flights
 from tests.support.hosts import with_own_shm
 from tests.support.models import lively_model
@@ -24,7 +25,7 @@ def test_a_sound_machine_and_bag_pass(ros_domain, tmp_path):
         for frame in (replace(each, frame_id="optical") for each in bags.noise_frames(5, (640, 480))):
             for packet in flights.mavros(Pose.of(z=40), frame.stamp):
                 bag.write(packet, frame.stamp)
-            bag.write(Packet("/image", wire.IMAGE, wire.encode_image(frame)), frame.stamp)
+            bag.write(RosMessage("/image", msg_types.IMAGE, encode_image(frame)), frame.stamp)
     said = keensight("doctor", tmp_path / "bag").stdout
     for line in ("back end", "encoding: 5 frames read as 640×480 bgr8, at 10.0 Hz", "stamps", "intrinsics", "poses"):
         assert f"ok    {line}" in said
@@ -55,7 +56,7 @@ def test_a_live_camera_is_checked_as_the_detector_would_hear_it(request, spawn):
 
     def said(topic):
         doctor = spawn(*KEENSIGHT, "doctor", topic, *ONE_MODEL)
-        frame = lambda: camera.publish(wire.encode_image(Frame(image, next(probe.stamps))))  # noqa: E731
+        frame = lambda: camera.publish(encode_image(Frame(image, next(probe.stamps))))  # noqa: E731
         probe.until(lambda: doctor.poll() is not None, repeat=frame, timeout=60)
         return doctor.returncode, doctor.log.read_text()
 

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from keensight.geo.record import read_journal
 from keensight.io.sources import DEMO_FLIGHT
+from keensight.sar.journal_reader import read_journal
 from tests.support.assets import PHOTOS
 from tests.support.programs import KEENSIGHT, keensight, read_results
 

@@ -5,7 +5,7 @@ import pytest
 
 PROGRAM = """
 import signal, time
-from keensight.process import run_program
+from keensight.core.program import run_program
 
 class HalfBuilt:
     def __init__(self):

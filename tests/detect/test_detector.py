@@ -10,10 +10,10 @@ import pytest
 from ultralytics import YOLO
 
 from keensight import Detections, Detector, Frame, Tracker
+from keensight.core.boxes import iou, same_label
+from keensight.core.errors import FrameError, ModelError, SettingsError
 from keensight.detect import backends
 from keensight.detect.graph import CLASS, Graph
-from keensight.detect.overlap import iou, same_label
-from keensight.errors import FrameError, ModelError, SettingsError
 from tests.support.assets import photo
 
 BACKENDS = ["onnxruntime", *(["openvino"] if platform.machine() == "x86_64" else [])]
@@ -143,13 +143,13 @@ def test_a_gpu_that_does_not_start_is_passed_over_or_reported(coco_onnx, monkeyp
 def test_the_cache_is_reused_and_a_damaged_one_is_rebuilt(coco_onnx, tmp_path, monkeypatch):
     monkeypatch.setenv("KEENSIGHT_CACHE", str(tmp_path))
     wanted = Detector(coco_onnx, warmup=())(photo("zidane")).boxes
-    inodes = {entry: entry.stat().st_ino for entry in (tmp_path / "built").iterdir()}
+    inodes = {entry: entry.stat().st_ino for entry in tmp_path.rglob("*.val")}
     Detector(coco_onnx, warmup=["1280x720"])
-    assert {entry: entry.stat().st_ino for entry in (tmp_path / "built").iterdir()} == inodes and len(inodes) == 2
+    assert {entry: entry.stat().st_ino for entry in tmp_path.rglob("*.val")} == inodes and len(inodes) == 2
     for entry in inodes:
         entry.write_bytes(entry.read_bytes()[:-100_000] + bytes(100_000))
     np.testing.assert_array_equal(Detector(coco_onnx, warmup=())(photo("zidane")).boxes, wanted)
-    assert not any(entry.read_bytes().endswith(bytes(100_000)) for entry in inodes)
+    assert not any(entry.read_bytes().endswith(bytes(100_000)) for entry in tmp_path.rglob("*.val"))
 
 
 def test_a_warm_start_does_not_import_onnx(coco_onnx):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keensight import Detections
+from keensight.core.boxes import iou, nms, one_box_each
 from keensight.detect.letterbox import PADDING, Letterbox
-from keensight.detect.overlap import iou, one_box_each, suppress
 from keensight.detect.tiling import OVERLAP, detect_tiled, tile_starts
 
 
@@ -54,11 +54,11 @@ def test_an_object_comes_out_once_and_whole_wherever_the_seams_fall(left, top, w
 def test_oriented_overlap_and_suppression():
     bars = boxes([[0, 40, 100, 60]] * 3, angles=[0, np.pi / 2, 0.02])
     assert iou(bars, bars)[0, 1] == pytest.approx(400 / 3600, abs=1e-4)
-    assert suppress(bars, 0.5, 10).angles.tolist() == bars.angles[:2].tolist()
+    assert nms(bars, 0.5, 10).angles.tolist() == bars.angles[:2].tolist()
 
 
 def test_suppression_stays_within_a_class():
-    found = suppress(boxes([[0, 0, 9, 9]] * 3, labels=["a", "b", "a"]), 0.5, 10)
+    found = nms(boxes([[0, 0, 9, 9]] * 3, labels=["a", "b", "a"]), 0.5, 10)
     assert list(found.labels) == ["a", "b"]
 
 

@@ -10,11 +10,11 @@ import torch
 from ultralytics import YOLO
 
 from keensight import Detections, Detector, Frame
+from keensight.core.boxes import iou, same_label
+from keensight.core.errors import KeensightError, ModelError
 from keensight.detect import checkpoints, convert, quantize
 from keensight.detect.export import export
 from keensight.detect.graph import Graph
-from keensight.detect.overlap import iou, same_label
-from keensight.errors import KeensightError, ModelError
 from tests.support.assets import PHOTOS, photo
 from tests.support.models import lively_model
 from tests.support.programs import keensight

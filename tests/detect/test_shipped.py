@@ -1,18 +1,12 @@
 import logging
 
-import numpy as np
 import pytest
 import torch
 
-from keensight import Detections, Detector, Frame, open_source
+from keensight import Detections, Detector, open_source
+from keensight.core.boxes import iou
 from keensight.detect import checkpoints, models
 from keensight.detect.export import export
-from keensight.detect.matching import Scorecard
-from keensight.detect.overlap import iou
-from keensight.detect.settings import StreamSettings
-from keensight.detect.stream import DetectorStream
-from keensight.frame import Packet
-from keensight.io import wire
 from keensight.io.sources import DEMO_FLIGHT
 from keensight.robust.evaluation import Evaluation
 from keensight.robust.settings import EvalSettings
@@ -77,26 +71,3 @@ def test_an_export_carries_its_overlap_threshold(coco_onnx, detector, tmp_path):
     assert len(crowded(photo("bus"))) > 3 * usual
     crowded.adjust(iou=0.7)
     assert len(crowded(photo("bus"))) == usual
-
-
-def test_the_live_score_counts_only_classes_that_both_sides_have():
-    def boxes(*rows):
-        corners = np.array([[x, 0, x + 10, 10] for x, _ in rows], np.float32)
-        return Detections(corners, np.ones(len(rows), np.float32), np.array([label for _, label in rows], object))
-
-    card = Scorecard(lambda: ["pedestrian", "car", "tricycle"], 0.5)
-    truth = boxes((0, "person"), (20, "car"), (40, "car"), (60, "bus"))
-    card.add(7, boxes((1, "pedestrian"), (20, "car"), (80, "car"), (90, "car"), (100, "tricycle")))
-    assert card.figures() == {}
-    card.feed(Packet("/a/ground_truth", wire.DETECTIONS, wire.encode_detections(truth, Frame(photo("bus"), 7))))
-    assert card.figures() == {"precision": 0.5, "recall": 0.667, "scored": 1}
-
-
-def test_the_live_score_follows_a_change_of_classes():
-    detector, frame = Detector("aerial", imgsz=64, warmup=()), Frame(np.zeros((64, 64), np.uint8), 7)
-    stream = DetectorStream(detector, StreamSettings())
-    car, person = (Detections(np.array([[0, 0, 9, 9.0]]), np.ones(1), np.array([n], object)) for n in ("car", "person"))
-    detector.adjust(classes=["car"])
-    stream.scorecard.add(7, car)
-    stream.feed(Packet("/ground_truth", wire.DETECTIONS, wire.encode_detections(Detections.join([car, person]), frame)))
-    assert stream.scorecard.figures()["recall"] == 1

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keensight import Detections, KeensightError
+from keensight.core.errors import ModelError
 from keensight.detect import checkpoints
 from keensight.dta import scores
 from keensight.dta.canvas import Shader
@@ -18,7 +19,6 @@ from keensight.dta.hardening import Camouflage
 from keensight.dta.optimize import optimize
 from keensight.dta.recording import Recording
 from keensight.dta.settings import BagSettings, EvaluateSettings, OptimizeSettings
-from keensight.errors import ModelError
 from keensight.io.datasets.dataset import Dataset, Sample
 from keensight.robust import metrics
 from keensight.robust.batch import Batch

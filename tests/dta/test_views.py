@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keensight import KeensightError
+from keensight.core.camera import Intrinsics
+from keensight.core.pose import OPTICAL, Pose
 from keensight.dta import projection, trials
 from keensight.dta.canvas import Shader
 from keensight.dta.gallery import Gallery, predicted
@@ -18,7 +20,6 @@ from keensight.io import pixels
 from keensight.sim.pattern import Pattern
 from keensight.sim.plans import REPAINTS
 from keensight.sim.settings import RecordSettings
-from keensight.spatial import OPTICAL, Intrinsics, Pose
 from tests.support.bridge import NEIGHBOUR, write_bridge_bag
 
 CPU, PARKED = torch.device("cpu"), BagSettings(target="parked")

@@ -7,13 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keensight.errors import SettingsError
-from keensight.frame import Packet
-from keensight.geo.locator import Locator
+from keensight.core.camera import Intrinsics
+from keensight.core.errors import SettingsError
+from keensight.core.pose import OPTICAL, Pose
+from keensight.core.position import NoPosition, Position
+from keensight.core.telemetry import Telemetry
+from keensight.geo.geolocator import Geolocator
 from keensight.geo.settings import GeoSettings
-from keensight.geo.telemetry import Telemetry
-from keensight.io import messages, wire
-from keensight.spatial import OPTICAL, Intrinsics, Pose, Position
+from keensight.io.ros import cdr, messages, msg_types
+from keensight.io.ros.detections import decode_detections, encode_detections
+from keensight.io.ros.msg_types import RosMessage
 from tests.support import flights
 from tests.support.flights import DOWN, HOME, LENS, START, box_on, frame_with, mavros, metres_from
 
@@ -22,8 +25,7 @@ SECOND = 10**9
 
 
 def locate(packets, found, stamp=START, **settings):
-    locator = Locator(GeoSettings.parse(settings))
-    return locator.locate(found, locator.view(frame_with(packets, stamp))).positions
+    return flights.locating(**settings)(found, frame_with(packets, stamp, **settings)).positions
 
 
 def on_point(packets, body=BODY, **options):
@@ -54,7 +56,7 @@ def test_tf_a_mount_and_a_gimbal_agree():
         ("map", "odom", Pose.of(x=9)),
         ("base_link", "optical", DOWN @ OPTICAL),
     )
-    gimbal = Packet("/gimbal_attitude", messages.QUATERNION, messages.encode_attitude(BODY @ DOWN, START))
+    gimbal = RosMessage("/gimbal_attitude", msg_types.QUATERNION, messages.encode_attitude(BODY @ DOWN, START))
     for position in (
         on_point([*about, flights.transforms(START, *links)]),
         on_point([*about, flights.transforms(START, *links), *(flights.odometry(Pose(), 0, n) for n in ("/a", "/b"))]),
@@ -74,7 +76,7 @@ def test_the_pose_is_that_of_the_exposure():
 
 def test_what_is_not_known_gives_a_reason():
     static, lens, odometry, fix = mavros(BODY, START)
-    lost = wire.decode(fix.data, fix.kind)
+    lost = cdr.decode(fix.data, fix.msg_type)
     lost.status.status = -1
     absurd = Intrinsics(np.diag([1e9, 1e9, 1]), LENS.size)
     cases = {
@@ -83,7 +85,7 @@ def test_what_is_not_known_gives_a_reason():
             static,
             lens,
             odometry,
-            fix._replace(data=bytes(wire.typestore().serialize_cdr(lost, fix.kind))),
+            fix._replace(data=bytes(cdr.typestore().serialize_cdr(lost, fix.msg_type))),
         ],
         "no GNSS fix": [static, lens, odometry],
         "heading is unknown": [lens, fix],
@@ -96,30 +98,27 @@ def test_what_is_not_known_gives_a_reason():
         "horizon": mavros(BODY, START, Pose.of(pitch=-20)),
     }
     for reason, packets in cases.items():
-        assert reason in on_point(packets)
-    assert "world_frame" in on_point(mavros(BODY, START), world_frame="earth")
+        assert reason in str(on_point(packets))
+    assert "world_frame" in on_point(mavros(BODY, START), world_frame="earth").remedy
     assert locate([lens], box_on([POINT], BODY @ DOWN @ OPTICAL)) is None
 
 
 def test_a_map_that_does_not_point_east_is_noticed():
-    locator, answers = Locator(GeoSettings()), []
+    locator, answers = flights.locating(), []
     for second in range(10):
         body, stamp = Pose.of(x=5 * second, z=50), START + second * SECOND
         packets = [*mavros(body, stamp)[:3], flights.fix((-5 * second, 0, 50), stamp)]
-        answers.append(
-            locator.locate(
-                box_on([(5 * second, 0, 0)], body @ DOWN @ OPTICAL), locator.view(frame_with(packets, stamp))
-            )
-        )
-    assert "180° apart" in answers[-1].positions[0]
+        answers.append(locator(box_on([(5 * second, 0, 0)], body @ DOWN @ OPTICAL), frame_with(packets, stamp)))
+    assert "180° apart" in answers[-1].positions[0].reason
 
 
 def test_datums_are_never_mixed():
     packets = mavros(BODY, START)
     position = on_point(packets, ground_datum="ellipsoid", ground_altitude=HOME[2])
     assert np.hypot(*metres_from(position, POINT)) < 0.05 and (position.altitude, position.datum) == (1200, "ellipsoid")
-    assert "known only above take-off and ellipsoid" in on_point(
-        packets, ground_datum="sea-level", ground_altitude=1150
+    assert (
+        "known only above take-off and ellipsoid"
+        in on_point(packets, ground_datum="sea-level", ground_altitude=1150).reason
     )
 
 
@@ -130,7 +129,9 @@ def test_a_terrain_model_puts_hits_on_the_slope(tmp_path, crs):
     cell = 4 if crs == "EPSG:32632" else 5e-5
     transform = rasterio.transform.from_origin(x - 80 * cell, y + 80 * cell, cell, cell)
     columns, rows = np.meshgrid(np.arange(160) + 0.5, np.arange(160) + 0.5)
-    longitudes, latitudes = warp.transform(crs, "EPSG:4326", *(each.ravel() for each in transform * (columns, rows)))
+    longitudes, latitudes = warp.transform(
+        crs, "EPSG:4326", *rasterio.transform.xy(transform, rows.ravel(), columns.ravel(), offset="ul")
+    )
     east, north, _ = pymap3d.geodetic2enu(np.array(latitudes), np.array(longitudes), 0, *HOME[:2], 0)
     heights = np.where(np.hypot(east - 100, north + 55) < 9, -9999, 1150 + 0.15 * east).reshape(160, 160)
     with rasterio.open(
@@ -142,7 +143,7 @@ def test_a_terrain_model_puts_hits_on_the_slope(tmp_path, crs):
     good, void = locate(mavros(body, START), found, terrain=str(tmp_path / "pente é.TIF"))
     assert np.hypot(*metres_from(good, points[0])) < 0.15 and good.datum == "sea-level"
     assert good.altitude == pytest.approx(1150 + 0.15 * 135, abs=0.2)
-    assert "no height" in void
+    assert "no height" in void.reason
     flat = locate(mavros(body, START), found)[0]
     assert 5 < np.hypot(*metres_from(flat, points[0])) < flat.ellipse[0]
 
@@ -153,7 +154,7 @@ def test_a_file_that_is_no_geotiff_is_refused(tmp_path):
         '<VRTDataset rasterXSize="1" rasterYSize="1"><SRS>EPSG:4326</SRS><VRTRasterBand/></VRTDataset>'
     )
     with pytest.raises(SettingsError, match="not a GeoTIFF"):
-        Locator(GeoSettings(terrain=str(tmp_path / "a.tif")))
+        Geolocator(GeoSettings(terrain=str(tmp_path / "a.tif")))
 
 
 @pytest.mark.parametrize("pitch", [90, 60])
@@ -181,28 +182,33 @@ def test_positions_survive_json_and_messages(seed):
     root = np.random.default_rng(seed).normal(0, 3, (2, 2))
     position = Position(np.array([3.0, -4, 1]), root @ root.T + np.eye(2), 46.5, 8.25, 12, "sea-level")
     np.testing.assert_allclose(Position.from_json(position.as_json()).covariance, position.covariance, atol=0.05)
-    found = replace(box_on([POINT] * 2, BODY @ DOWN @ OPTICAL), positions=np.array([position, "why"], object))
-    data = wire.encode_detections(found, frame_with([]))
-    assert [each.header.frame_id for each in wire.decode(data, wire.DETECTIONS).detections] == ["map", "optical"]
-    heard, nothing = wire.decode_detections(data)[2].positions
+    found = replace(
+        box_on([POINT] * 2, BODY @ DOWN @ OPTICAL), positions=np.array([position, NoPosition("Why.")], object)
+    )
+    data = encode_detections(found, START, "optical")
+    assert [each.header.frame_id for each in cdr.decode(data, msg_types.DETECTIONS).detections] == ["map", "optical"]
+    heard, nothing = decode_detections(data)[2].positions
     assert (heard.point == position.point).all() and (heard.covariance == position.covariance).all() and not nothing
 
 
 def test_a_height_takes_the_stamp_of_the_fix_sent_before_it_in_any_order_of_arrival():
     packets = []
     for step in range(3):
-        height = Packet("/rel_alt", messages.FLOAT64, wire.serialize(messages.FLOAT64, 10.0 * step))
+        height = RosMessage("/rel_alt", msg_types.FLOAT64, cdr.serialize(msg_types.FLOAT64, 10.0 * step))
         packets += [flights.fix((0, 0, 0), START + step * SECOND), height]
     packets = [packet._replace(sent=number) for number, packet in enumerate(packets, 1)]
     for order in itertools.permutations(packets):
-        if [packet for packet in order if packet.kind == messages.FIX] == packets[::2]:  # a topic keeps its own order
-            telemetry = Telemetry()
-            for packet in order:
-                telemetry.feed(packet)
-            assert [telemetry.history("take-off", "").at(START + n * SECOND, 0) for n in range(3)] == [0, 10, 20]
+        if [packet for packet in order if packet.msg_type == msg_types.FIX] == packets[
+            ::2
+        ]:  # a topic keeps its own order
+            heights = Telemetry(flights.samples_of(order)).heights["take-off"]
+            assert [heights.at(START + n * SECOND, 0).metres for n in range(3)] == [0, 10, 20]
 
 
 def test_a_fix_is_not_passed_over_for_its_aircrafts_name():
     *others, fix = mavros(BODY, START)
     assert isinstance(on_point([*others, fix._replace(topic="/target_uav/fix")]), Position)
-    assert "/setpoint_position/global is one" in on_point([*others, fix._replace(topic="/setpoint_position/global")])
+    assert (
+        "/setpoint_position/global is one"
+        in on_point([*others, fix._replace(topic="/setpoint_position/global")]).remedy
+    )

@@ -5,7 +5,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from keensight.errors import SourceError
+from keensight.core.errors import SourceError
 from keensight.io.datasets.layouts import open_dataset, other_split
 
 # Each layout holds one 200×100 image with a car at 20,10 to 60,30, in a train and a val split.

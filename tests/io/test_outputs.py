@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from keensight.errors import KeensightError
-from keensight.io.files import write_atomically
+from keensight.core.errors import KeensightError
+from keensight.io.atomic import write_atomically
 from keensight.io.outputs import OutputFolder
 
 NAMES = ("bag", "report.html", "metrics.json")

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keensight.errors import FrameError
-from keensight.frame import Frame
+from keensight.core.errors import FrameError
+from keensight.core.frame import Frame
 from keensight.io import pixels
 
 BLUE, GREEN, RED = 40, 120, 220

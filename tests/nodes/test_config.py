@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from keensight.errors import SettingsError
+from keensight.core.errors import SettingsError
 from keensight.nodes.config import as_arguments, read_config
 from keensight.nodes.launch_plan import plan
 from tests.support.assets import ROOT

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from keensight.errors import SettingsError
+from keensight.core.errors import SettingsError
 from keensight.nodes import dds
 from keensight.nodes.dds_profile import profile_text, write_profile
 from tests.support.assets import ROOT

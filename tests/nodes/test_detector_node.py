@@ -20,8 +20,10 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 
 from keensight import Detector, Frame
-from keensight.io import wire
-from keensight.spatial import Pose
+from keensight.core.pose import Pose
+from keensight.io.ros import msg_types
+from keensight.io.ros.detections import decode_detections
+from keensight.io.ros.images import decode_image, encode_image, encode_jpeg
 from tests.support import flights
 from tests.support.assets import ROOT, photo
 from tests.support.programs import KEENSIGHT, keensight
@@ -37,7 +39,7 @@ def start(spawn, probe, coco_onnx):
 
 
 def fresh(probe, image):
-    return wire.encode_image(Frame(image, next(probe.stamps), "optical"))
+    return encode_image(Frame(image, next(probe.stamps), "optical"))
 
 
 def test_1080p_from_an_ordinary_camera_gets_the_librarys_answer(start, probe, detector):
@@ -58,18 +60,18 @@ def test_1080p_from_an_ordinary_camera_gets_the_librarys_answer(start, probe, de
 
     np.testing.assert_allclose(probe.detect(camera, SMALL, encode=padded_rgba).boxes, detector(SMALL).boxes, atol=0.01)
 
-    probe.listen("detections/image", wire.IMAGE)
+    probe.listen("detections/image", msg_types.IMAGE)
     pictures = probe.until(lambda: probe.heard["detections/image"], repeat=lambda: camera.publish(fresh(probe, SMALL)))
-    drawn = wire.decode_image(pictures[0], wire.IMAGE)
+    drawn = decode_image(pictures[0], msg_types.IMAGE)
     assert drawn.frame_id == "optical" and 0.01 < (drawn.image != SMALL).mean() < 0.3
 
 
 def test_it_follows_the_publishers_qos_and_type(start, probe):
     start()
     for topic, options, encode in [
-        ("image", {"qos": BEST_EFFORT}, wire.encode_image),
-        ("image/compressed", {"kind": wire.COMPRESSED_IMAGE}, wire.encode_jpeg),
-        ("image", {}, wire.encode_image),
+        ("image", {"qos": BEST_EFFORT}, encode_image),
+        ("image/compressed", {"kind": msg_types.COMPRESSED_IMAGE}, encode_jpeg),
+        ("image", {}, encode_image),
     ]:
         camera = probe.camera(topic, **options)
         assert "person" in probe.detect(camera, SMALL, encode=encode).labels
@@ -78,8 +80,8 @@ def test_it_follows_the_publishers_qos_and_type(start, probe):
 
 def test_a_topic_flag_may_name_a_compressed_topic(start, probe):
     start("--topic", "/cam/compressed")
-    camera = probe.camera("/cam/compressed", wire.COMPRESSED_IMAGE)
-    assert "person" in probe.detect(camera, SMALL, encode=wire.encode_jpeg).labels
+    camera = probe.camera("/cam/compressed", msg_types.COMPRESSED_IMAGE)
+    assert "person" in probe.detect(camera, SMALL, encode=encode_jpeg).labels
 
 
 def test_cameras_share_a_model_and_keep_their_own_topics(start, probe):
@@ -99,7 +101,7 @@ def test_the_newest_frame_wins(start, probe):
         camera.publish(fresh(probe, SMALL))
         probe.wait(0.003, period=0.003)
     last = next(probe.stamps) - 10**7
-    probe.until(lambda: last in [wire.decode_detections(data)[0] for data in probe.heard["detections"]])
+    probe.until(lambda: last in [decode_detections(data)[0] for data in probe.heard["detections"]])
     assert len(probe.heard["detections"]) < 50
     status = probe.status("")
     assert int(figures(status)["dropped"]) > 30 and float(figures(status)["latency_p50_ms"]) > 0
@@ -167,7 +169,7 @@ def test_diagnostics_name_each_cause_of_silence(start, probe):
 
     def live(**changes):
         frame = Frame(SMALL ^ noise.integers(0, 2, SMALL.shape, np.uint8), next(probe.stamps))
-        camera.publish(wire.encode_image(replace(frame, **changes)))
+        camera.publish(encode_image(replace(frame, **changes)))
 
     probe.status("Frozen camera: its stamp", repeat=lambda: live(stamp=7))
     healthy = probe.status("Detecting", repeat=live)
@@ -226,9 +228,9 @@ def test_fifty_lifecycle_cycles_keep_their_memory_and_a_wrong_transition_is_refu
 @pytest.mark.parametrize(
     ("topic", "kind", "encoder"),
     [
-        ("image/ffmpeg", wire.FFMPEG_PACKET, "libx265"),
-        ("image/foxglove", wire.COMPRESSED_VIDEO, "libx264"),
-        ("image/compressed", wire.COMPRESSED_IMAGE, "libx264"),
+        ("image/ffmpeg", msg_types.FFMPEG_PACKET, "libx265"),
+        ("image/foxglove", msg_types.COMPRESSED_VIDEO, "libx264"),
+        ("image/compressed", msg_types.COMPRESSED_IMAGE, "libx264"),
     ],
 )
 def test_it_reads_a_video_stream_that_it_joins_late(topic, kind, encoder, start, probe):
@@ -237,7 +239,7 @@ def test_it_reads_a_video_stream_that_it_joins_late(topic, kind, encoder, start,
     packets = itertools.cycle([data for _, data in video_messages(images, kind, encoder, range(1, 13))])
     camera = probe.camera(topic, kind, QoSProfile(depth=30))
     probe.until(lambda: len(probe.heard["detections"]) > 5, repeat=lambda: camera.publish(next(packets)), period=0.04)
-    for stamp, frame_id, found in map(wire.decode_detections, probe.heard["detections"]):
+    for stamp, frame_id, found in map(decode_detections, probe.heard["detections"]):
         assert 1 <= stamp <= 12 and frame_id == "optical" and "person" in found.labels
 
 
@@ -246,7 +248,7 @@ def test_calibration_transforms_and_fix_can_be_remapped(start, probe):
     start("--imgsz", 320, "--ros-args", *(word for rule in rules.items() for word in ("-r", ":=".join(rule))))
     packets = flights.mavros(Pose.of(z=50), flights.START)
     topics = [rules[name] for name in ("/tf_static", "camera_info", "pose", "fix")]
-    publishers = [probe.camera(topic, packet.kind) for topic, packet in zip(topics, packets, strict=True)]
+    publishers = [probe.camera(topic, packet.msg_type) for topic, packet in zip(topics, packets, strict=True)]
     camera, image = probe.camera(), photo("zidane", (640, 480))
 
     def located():
@@ -300,6 +302,6 @@ def test_a_replay_drives_the_clock_and_ends(start, probe, tmp_path):
     probe.node.create_subscription(Clock, "/clock", ticks.append, 100)
     node = start("--source", write_rosbag2(tmp_path / "bag", frames))
     probe.until(lambda: node.poll() is not None)
-    stamps = [wire.decode_detections(data)[0] for data in probe.heard["detections"]]
+    stamps = [decode_detections(data)[0] for data in probe.heard["detections"]]
     assert node.returncode == 0 and len(stamps) > 4 and set(stamps) <= {frame.stamp for frame in frames}
     assert stamps[-1] == Time.from_msg(ticks[-1].clock).nanoseconds == frames[-1].stamp

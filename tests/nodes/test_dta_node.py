@@ -5,17 +5,18 @@ from tests.support.ros import figures
 # isort: split
 from std_srvs.srv import Trigger
 
-from keensight.io import wire
+from keensight.io.ros import msg_types
+from keensight.io.ros.images import decode_image
 from tests.support.programs import KEENSIGHT, keensight
 
 
 def test_it_reports_is_cancelled_resumes_and_finishes(probe, spawn, repaints, coco_pt, tmp_path):
     flags = ["run", "dta", "--source", repaints, "--out", tmp_path / "out", "--model", coco_pt, "--imgsz", 128]
     node = spawn(*KEENSIGHT, *flags, "--method", "dta", "--iterations", 100_000)
-    probe.listen("dta/preview", wire.IMAGE)
+    probe.listen("dta/preview", msg_types.IMAGE)
     status = figures(probe.status("Optimising", timeout=90))
     assert float(status["loss"]) >= 0 and 0 <= float(status["progress"]) < 1
-    assert wire.decode_image(probe.until(lambda: probe.heard["dta/preview"])[0], wire.IMAGE).size[1] == 320
+    assert decode_image(probe.until(lambda: probe.heard["dta/preview"])[0], msg_types.IMAGE).size[1] == 320
     assert probe.call("dta/cancel", Trigger).success
     probe.status("Cancelled")
     assert node.wait(20) == 0 and not (tmp_path / "out/pattern.png").exists()

@@ -16,9 +16,9 @@ from tests.support.ros import figures
 from sensor_msgs.msg import Image
 
 from keensight import Frame, open_source
-from keensight.geo.record import read_journal
-from keensight.io import wire
+from keensight.io.ros.images import encode_image
 from keensight.io.sources import DEMO_FLIGHT
+from keensight.sar.journal_reader import read_journal
 from tests.support import flights
 from tests.support.assets import ROOT
 from tests.support.hosts import with_own_disk
@@ -30,12 +30,12 @@ VIEW = FOREST.view(0, [(300, 200, (35, 35, 190))])
 CAMERA = """
 import numpy as np
 from keensight import Frame
-from keensight.io import wire
+from keensight.io.ros.images import encode_image
 from tests.support.ros import Probe
 probe, noise = Probe(), np.random.default_rng()
 camera = probe.camera()
 frame = lambda: Frame(noise.integers(0, 9, (90, 160), np.uint8), next(probe.stamps))
-probe.wait(25, repeat=lambda: camera.publish(wire.encode_image(frame())))
+probe.wait(25, repeat=lambda: camera.publish(encode_image(frame())))
 """
 
 
@@ -86,7 +86,7 @@ def test_a_thousand_malformed_frames_get_no_answer_and_end_nothing(uav, probe):
     assert sees_the_person(probe, camera)
     probe.wait(1)
     probe.heard["detections"].clear(), probe.heard["sar/detections"].clear()
-    good = wire.encode_image(Frame(VIEW[:20, :20], 7))
+    good = encode_image(Frame(VIEW[:20, :20], 7))
     kinds = [
         lambda: good[: random.integers(8, len(good) - 8)],
         lambda: good[:4] + random.bytes(int(random.integers(4, 300))),

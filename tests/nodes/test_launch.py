@@ -11,7 +11,7 @@ launch_pytest = pytest.importorskip("launch_pytest", reason="ROS's launch packag
 from ament_index_python import get_package_share_directory  # noqa: E402
 from launch.actions import IncludeLaunchDescription  # noqa: E402
 
-from keensight.io import wire  # noqa: E402
+from keensight.io.ros.detections import decode_detections  # noqa: E402
 from launch import LaunchDescription  # noqa: E402
 from tests.support.assets import PHOTOS, photo  # noqa: E402
 from tests.support.flights import Forest  # noqa: E402
@@ -44,7 +44,7 @@ def test_the_camera_launch_file_applies_its_preset(probe):
 def test_the_replay_launch_file_plays_its_source(probe):
     probe.listen()
     probe.until(lambda: len(probe.heard["detections"]) >= 4)
-    labels = itertools.chain(*(wire.decode_detections(data)[2].labels for data in probe.heard["detections"]))
+    labels = itertools.chain(*(decode_detections(data)[2].labels for data in probe.heard["detections"]))
     assert set(labels) == {"bus", "tie"}
 
 
@@ -68,7 +68,7 @@ def test_the_sar_launch_file_finds_a_person(probe):
 @pytest.mark.launch(fixture=simulation)
 def test_the_carla_launch_file_feeds_the_detector(probe):
     probe.listen(topic := "/carla/ego_vehicle/rgb_front/detections")
-    assert "car" in wire.decode_detections(probe.until(lambda: probe.heard[topic], timeout=120)[0])[2].labels
+    assert "car" in decode_detections(probe.until(lambda: probe.heard[topic], timeout=120)[0])[2].labels
 
 
 @pytest.mark.parametrize("exists", [True, False])

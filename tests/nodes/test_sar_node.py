@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 
 from keensight import Frame
-from keensight.geo.record import read_journal
-from keensight.geo.view import Anchor
-from keensight.io import messages, wire
+from keensight.core.pose import OPTICAL, Pose
+from keensight.geo.enu import EnuOrigin
 from keensight.io.bags.bag import Bag
+from keensight.io.ros import cdr, msg_types
+from keensight.io.ros.detections import decode_detections, encode_detections
+from keensight.io.ros.images import encode_image
 from keensight.io.sources import DEMO_FLIGHT
 from keensight.io.writers import VideoWriter
-from keensight.spatial import OPTICAL, Pose
+from keensight.sar.journal_reader import read_journal
 from tests.support import browser, flights
 from tests.support.programs import KEENSIGHT, keensight, read_results
 from tests.support.ros import BEST_EFFORT, figures
@@ -41,10 +43,10 @@ def test_the_uav_preset_locates_from_mavros_and_a_kill_loses_no_sighting(probe, 
     image = flights.Forest((640, 480), 0).view(0, [(*truth.centres[0], (35, 35, 190))])
     camera, publishers = probe.camera("/down/image_raw"), {}
     for topic, kind in (
-        ("sar/detections", wire.DETECTIONS),
-        ("detections", wire.DETECTIONS),
-        ("sar/sightings", messages.FIX),
-        ("sar/markers", messages.MARKERS),
+        ("sar/detections", msg_types.DETECTIONS),
+        ("detections", msg_types.DETECTIONS),
+        ("sar/sightings", msg_types.FIX),
+        ("sar/markers", msg_types.MARKERS),
     ):
         probe.listen(topic, kind)
 
@@ -52,27 +54,29 @@ def test_the_uav_preset_locates_from_mavros_and_a_kill_loses_no_sighting(probe, 
         frame = Frame(image, next(probe.stamps), "optical")
         packets = flights.mavros(BODY, frame.stamp if posed else 0)[1:]
         packets += (
-            packets[0]._replace(topic="/ground_truth", kind=wire.DETECTIONS, data=wire.encode_detections(truth, frame)),
+            packets[0]._replace(
+                topic="/ground_truth",
+                msg_type=msg_types.DETECTIONS,
+                data=encode_detections(truth, frame.stamp, frame.frame_id),
+            ),
         )
         for topic, kind, data, *_ in packets:
             topic = topic if "mavros" in topic else f"/down{topic}"
             publishers[topic] = publishers.get(topic) or probe.camera(topic, kind, BEST_EFFORT)
             publishers[topic].publish(data)
-        camera.publish(wire.encode_image(frame))
+        camera.publish(encode_image(frame))
 
-    fix = wire.decode(probe.until(lambda: probe.heard["sar/sightings"], repeat=send)[0], messages.FIX)
+    fix = cdr.decode(probe.until(lambda: probe.heard["sar/sightings"], repeat=send)[0], msg_types.FIX)
     assert (
         np.hypot(*flights.metres_from(fix, POINT)) < 0.3 and np.isnan(fix.altitude) and fix.position_covariance[0] > 2
     )
-    ellipse, label = wire.decode(probe.until(lambda: probe.heard["sar/markers"])[0], messages.MARKERS).markers
+    ellipse, label = cdr.decode(probe.until(lambda: probe.heard["sar/markers"])[0], msg_types.MARKERS).markers
     assert (ellipse.pose.position.x, ellipse.pose.position.y) == pytest.approx(POINT[:2], abs=0.3)
     assert label.text == fix.header.frame_id and probe.heard["detections"]
     name = "sar: /down/image_raw"
     probe.until(lambda: name in probe.statuses and "recall" in figures(probe.statuses[name]), repeat=send)
     assert figures(probe.statuses[name])["recall"] == "1.0"
-    assert wire.decode_detections(probe.heard["sar/detections"][-1])[2].positions[0].point == pytest.approx(
-        POINT, abs=0.3
-    )
+    assert decode_detections(probe.heard["sar/detections"][-1])[2].positions[0].point == pytest.approx(POINT, abs=0.3)
     probe.status("is stale", repeat=lambda: send(posed=False))
     node.send_signal(signal.SIGKILL)
     node.wait()
@@ -107,9 +111,11 @@ def test_the_demo_needs_no_model_hub_and_finds_who_is_there(ros_domain, tmp_path
     placed = [each for each in json.loads(DEMO_FLIGHT.with_suffix(".json").read_text())["placed"] if each["frames"] > 9]
 
     def is_found(thing, hits):
-        origin = Anchor(*thing["places"][0])
-        spots = origin.local(*np.array([(hit["position"]["latitude"], hit["position"]["longitude"]) for hit in hits]).T)
-        return np.linalg.norm(spots[:, None] - origin.local(*np.transpose(thing["places"])), axis=2).min() < 2.5
+        origin = EnuOrigin(*thing["places"][0])
+        spots = origin.to_enu(
+            *np.array([(hit["position"]["latitude"], hit["position"]["longitude"]) for hit in hits]).T
+        )
+        return np.linalg.norm(spots[:, None] - origin.to_enu(*np.transpose(thing["places"])), axis=2).min() < 2.5
 
     cars = [is_found(t, [d for d in detections if d["label"] in ("car", "van")]) for t in placed if t["label"] == "car"]
     people = [is_found(thing, sightings) for thing in placed if thing["label"] == "person"]
@@ -139,7 +145,7 @@ def test_a_reconfigured_search_keeps_its_journal(probe, spawn, tmp_path, monkeyp
         probe.heard["sar/detections"].clear()
         probe.until(
             lambda: probe.heard["sar/detections"],
-            repeat=lambda: camera.publish(wire.encode_image(Frame(image, next(probe.stamps)))),
+            repeat=lambda: camera.publish(encode_image(Frame(image, next(probe.stamps)))),
         )
 
     find_somebody(100)

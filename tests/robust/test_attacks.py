@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 
+from keensight.core.errors import SettingsError
 from keensight.detect import checkpoints
 from keensight.detect.export import export
-from keensight.errors import SettingsError
 from keensight.io.sources import open_source
 from keensight.robust.attacks.victim import Goal, Victim
 from keensight.robust.batch import letterboxed
@@ -31,16 +31,18 @@ def evaluation(street, coco_pt):
 @pytest.fixture(scope="module")
 def batch(evaluation):
     return next(
-        letterboxed(evaluation.dataset.samples, evaluation.subjects[0].fit, 4, evaluation.subjects[0].device)
+        letterboxed(
+            evaluation.dataset.samples, evaluation.evaluated_models[0].fit, 4, evaluation.evaluated_models[0].device
+        )
     ).batch
 
 
 def damage_to_all(perturb, evaluation):
     """One patch serves every image, and may give up some to harm the others."""
-    subject, total = evaluation.subjects[0], 0
-    for group in letterboxed(evaluation.dataset.samples, subject.fit, 4, subject.device):
-        goal = Goal(subject.exact_victim, group.batch)
-        total += sum(goal.damage(perturb(group.batch, seeded(subject.device, n))).sum() for n in range(4))
+    evaluated, total = evaluation.evaluated_models[0], 0
+    for group in letterboxed(evaluation.dataset.samples, evaluated.fit, 4, evaluated.device):
+        goal = Goal(evaluated.exact_victim, group.batch)
+        total += sum(goal.damage(perturb(group.batch, seeded(evaluated.device, n))).sum() for n in range(4))
     return total
 
 
@@ -54,29 +56,29 @@ def test_the_attacked_network_is_the_model(coco_pt, batch):
 
 @pytest.mark.parametrize("attack", attack_names())
 def test_each_attack_keeps_its_rules_and_does_harm(attack, evaluation, batch):
-    subject = evaluation.subjects[0]
+    evaluated = evaluation.evaluated_models[0]
     trial = next(trial for trial in evaluation.attacks if trial.name == attack)
     before = batch.pixels.clone()
-    run = build(trial, subject, evaluation.settings, evaluation.dataset)
-    pixels, again = (run(batch, seeded(subject.device, 1)) for _ in range(2))
+    run = build(trial, evaluated, evaluation.settings, evaluation.dataset)
+    pixels, again = (run(batch, seeded(evaluated.device, 1)) for _ in range(2))
     change = (pixels - before).abs()
     assert torch.equal(batch.pixels, before) and (torch.equal(pixels, again) or pixels.is_cuda)
     assert torch.equal(pixels, pixels.round().clamp(0, 255))
     assert batch.picture.min() == 0 and not (change * (1 - batch.picture)).any()
     if is_bounded(attack):
         assert change.max() == 6
-    goal = Goal(subject.exact_victim, batch)
+    goal = Goal(evaluated.exact_victim, batch)
     if attack == "patch":
         assert 0.02 < (change.amax(dim=1) > 30).float().mean() < 0.12
-        control = build(Trial("random-patch", trial.budget), subject, evaluation.settings, evaluation.dataset)
-        assert not torch.equal(pixels, run(batch, seeded(subject.device, 2)))  # each time it is turned and lit anew
+        control = build(Trial("random-patch", trial.budget), evaluated, evaluation.settings, evaluation.dataset)
+        assert not torch.equal(pixels, run(batch, seeded(evaluated.device, 2)))  # each time it is turned and lit anew
         assert damage_to_all(run, evaluation) > damage_to_all(control, evaluation) + 1
     elif attack == "cw":
         scores = [goal.object_logits(goal.victim(each), smooth=False).sigmoid().mean() for each in (pixels, before)]
         assert scores[0] < 0.5 * scores[1] and change.mean() < 2
     elif trial.needs_gradients:
-        control = build(evaluation.attacks[0], subject, evaluation.settings, evaluation.dataset)(
-            batch, seeded(subject.device, 1)
+        control = build(evaluation.attacks[0], evaluated, evaluation.settings, evaluation.dataset)(
+            batch, seeded(evaluated.device, 1)
         )
         assert goal.damage(pixels).sum() > goal.damage(control).sum()
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keensight.errors import SettingsError
+from keensight.core.errors import SettingsError
 from keensight.robust.perturbations import PERTURBATIONS, corruption_names
 from keensight.robust.settings import EvalSettings
 from tests.support.assets import photo

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keensight import Detections
-from keensight.detect.overlap import best
-from keensight.errors import SettingsError
+from keensight.core.boxes import best
+from keensight.core.errors import SettingsError
 from keensight.io.datasets.dataset import Dataset, Sample
 from keensight.robust import checks
 from keensight.robust.classes import ClassMap

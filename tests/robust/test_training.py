@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from ultralytics import YOLO
 
 from keensight import Detector, Frame
+from keensight.core.errors import KeensightError
 from keensight.detect import checkpoints, convert
-from keensight.errors import KeensightError
-from keensight.io import wire
 from keensight.io.datasets.layouts import open_dataset
+from keensight.io.ros.detections import decode_detections, encode_detections
 from keensight.robust.batch import Batch, cell_centres, cells_within
 from keensight.robust.classes import ClassMap, keep_classes
 from keensight.robust.evaluation import Evaluation
@@ -28,10 +28,10 @@ from keensight.robust.splits import split_off
 from keensight.robust.training import start
 from keensight.robust.training.adversaries import PixelAdversary
 from keensight.robust.training.augment import Augmenter
-from keensight.robust.training.learner import Learner
 from keensight.robust.training.patches import PatchAdversary
 from keensight.robust.training.run import train
 from keensight.robust.training.teacher import Teacher
+from keensight.robust.training.trainer import Trainer
 from keensight.robust.training.validation import Validation
 from tests.support.assets import photo
 from tests.support.datasets import shapes
@@ -189,8 +189,8 @@ def test_a_teacher_pulls_the_student_toward_its_own_answers(data, tmp_path):
     settings = settings.changed(adversarial="fast", transfer_share=0.25, ramp=0)
     student = checkpoints.create("yolo11n", ["disc", "slab"], 64)
     tutor = Teacher(student, settings, CPU)
-    learner, batches = (
-        Learner(student, settings, CPU, tutor),
+    trainer, batches = (
+        Trainer(student, settings, CPU, tutor),
         Augmenter(open_dataset(data, "train").samples, settings, 64, 32),
     )
     batch = batches.batch(0, range(4), CPU)
@@ -198,7 +198,7 @@ def test_a_teacher_pulls_the_student_toward_its_own_answers(data, tmp_path):
     assert (attacked - batch.pixels).abs().amax(dim=(1, 2, 3))[-1] == 25 and (attacked - batch.pixels)[
         :3
     ].abs().max() <= 4
-    losses = [learner.step(batch, 0.1, attacked)["teacher_loss"] for _ in range(25)]
+    losses = [trainer.step(batch, 0.1, attacked)["teacher_loss"] for _ in range(25)]
     assert losses[-1] < 0.3 * losses[0]
     with pytest.raises(KeensightError, match="cannot teach"):
         Teacher(checkpoints.create("yolo11n", ["slab", "ring"], 64), settings, CPU)
@@ -224,7 +224,7 @@ def test_an_oriented_model_learns_from_random_weights_and_publishes_its_angle(ba
     detector, errors = Detector(run.onnx, conf=0.05, warmup=()), []
     for sample in open_dataset(bars, "val").samples:
         frame = Frame(sample.read())
-        heard = wire.decode_detections(wire.encode_detections(detector(frame), frame))[2]
+        heard = decode_detections(encode_detections(detector(frame), frame.stamp, frame.frame_id))[2]
         along = [found.angles[0] + math.pi / 2 * found.sizes[0].argmax() for found in (heard, sample.objects)]
         errors.append(abs(math.sin(along[0] - along[1])))
     assert np.median(errors) < 0.25
@@ -243,13 +243,13 @@ def test_every_step_attacks_the_weights_of_that_step(kind, street, coco_pt, tmp_
             assert model.training
             return batch, pixels
 
-    train(street, tmp_path, settings, enlist=lambda *_: Watched(settings))
+    train(street, tmp_path, settings, make_adversary=lambda *_: Watched(settings))
     assert len(seen) == 2 and not torch.equal(seen[0][0], seen[1][0])
     assert all(changed[:2].any() and not changed[2:].any() for _, changed in seen)
 
 
 def test_camouflage_is_not_silently_left_out(data, tmp_path):
-    with pytest.raises(KeensightError, match="enlist="):
+    with pytest.raises(KeensightError, match="make_adversary="):
         train(data, tmp_path, TrainSettings(camouflage="a bag"))
 
 
@@ -289,10 +289,10 @@ def test_torchrun_with_two_processes_ends_on_its_time_budget(data, coco_pt, tmp_
 def test_other_heads_and_empty_batches_take_a_step(architecture, kind, data):
     settings = TrainSettings(adversarial=kind, steps=1)
     batch = Augmenter(open_dataset(data, "train").samples, settings, 64, 32).batch(0, range(2), CPU)
-    learner = Learner(checkpoints.create(architecture, ["disc", "slab"], 64), settings, CPU)
+    trainer = Trainer(checkpoints.create(architecture, ["disc", "slab"], 64), settings, CPU)
     for each in (batch, replace(batch, objects=[found[:0] for found in batch.objects])):
-        _, pixels = PixelAdversary(settings)(learner.model, each, 1, torch.Generator())
-        assert 0 < learner.step(each, 0.5, pixels)["cls_loss"] < math.inf
+        _, pixels = PixelAdversary(settings)(trainer.model, each, 1, torch.Generator())
+        assert 0 < trainer.step(each, 0.5, pixels)["cls_loss"] < math.inf
 
 
 def test_worker_processes_make_the_same_batches_as_a_thread(data, tmp_path):

@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keensight import Frame, Localiser, open_search_source
-from keensight.errors import KeensightError
+from keensight.core.camera import Intrinsics
+from keensight.core.errors import KeensightError
+from keensight.core.pose import OPTICAL, Pose
 from keensight.sar import scoring
 from keensight.sar.integral import plane_homography
-from keensight.spatial import OPTICAL, Intrinsics, Pose
 from tests.support.flights import LENS, Forest, greenery, write_array_sample
 from tests.support.programs import keensight, read_results
 

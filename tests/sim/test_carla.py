@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keensight import open_source
-from keensight.io import messages, wire
-from keensight.spatial import Pose
+from keensight.core.pose import Pose
+from keensight.io.ros import cdr, msg_types
+from keensight.io.ros.images import decode_image
 from tests.support import carla_server
 from tests.support.carla_server import SETTINGS, SPAWN_POINTS, CarlaServer
 from tests.support.flights import truths_of
@@ -21,10 +22,14 @@ from tests.support.programs import KEENSIGHT, keensight
 from tests.support.simulation import RIG, camera_points, pixels_of, pose_in
 
 EGO = "/carla/ego_vehicle"
-KINDS = {"/tf": messages.TF, "/clock": messages.CLOCK, f"{EGO}/lidar": messages.CLOUD, f"{EGO}/gnss": messages.FIX}
-KINDS |= {f"{EGO}/imu": messages.IMU, f"{EGO}/odometry": messages.ODOMETRY, f"{EGO}/rgb/ground_truth": wire.DETECTIONS}
-KINDS |= {f"{EGO}/{name}/image": wire.IMAGE for name in ("rgb", "depth", "semantic", "instance")}
-KINDS |= {f"{EGO}/depth/camera_info": messages.CAMERA_INFO}
+KINDS = {"/tf": msg_types.TF, "/clock": msg_types.CLOCK, f"{EGO}/lidar": msg_types.CLOUD, f"{EGO}/gnss": msg_types.FIX}
+KINDS |= {
+    f"{EGO}/imu": msg_types.IMU,
+    f"{EGO}/odometry": msg_types.ODOMETRY,
+    f"{EGO}/rgb/ground_truth": msg_types.DETECTIONS,
+}
+KINDS |= {f"{EGO}/{name}/image": msg_types.IMAGE for name in ("rgb", "depth", "semantic", "instance")}
+KINDS |= {f"{EGO}/depth/camera_info": msg_types.CAMERA_INFO}
 
 
 @pytest.fixture
@@ -54,8 +59,8 @@ def one_step(probe, kinds):
     def complete():
         steps = defaultdict(dict)
         for topic, kind in kinds.items():
-            for message in (wire.decode(data, kind) for data in probe.heard[topic][-4:]):
-                header = message.transforms[0].header if kind == messages.TF else getattr(message, "header", None)
+            for message in (cdr.decode(data, kind) for data in probe.heard[topic][-4:]):
+                header = message.transforms[0].header if kind == msg_types.TF else getattr(message, "header", None)
                 stamp = header.stamp if header else message.clock
                 steps[stamp.sec, stamp.nanosec][topic.removeprefix("/carla/")] = [message]
         return next((step for step in steps.values() if len(step) == len(kinds)), None)
@@ -90,7 +95,7 @@ def test_raw_buffers():
 def test_the_bridge_publishes_takes_control_and_cleans_up(server, bridge, probe, ending):
     other = server.add("vehicle.tesla.model3", SPAWN_POINTS[1])
     node = bridge(server.port)
-    probe.listen(f"{EGO}/slow/image", wire.IMAGE)
+    probe.listen(f"{EGO}/slow/image", msg_types.IMAGE)
     topics = one_step(probe, KINDS)
     assert server.settings[:3] == [True, False, [True, 0.05]]
     [truth] = topics["ego_vehicle/rgb/ground_truth"][0].detections
@@ -111,12 +116,12 @@ def test_the_bridge_publishes_takes_control_and_cleans_up(server, bridge, probe,
     assert (twist.linear.x, twist.linear.y, twist.angular.z) == pytest.approx((4.598, -1.964, -np.pi / 2), abs=0.001)
     assert topics["ego_vehicle/gnss"][0].latitude == carla_server.PLACE[0]
     probe.until(lambda: len(probe.heard[f"{EGO}/slow/image"]) > 3)
-    stamps = [wire.decode_image(data, wire.IMAGE).stamp for data in probe.heard[f"{EGO}/slow/image"]]
+    stamps = [decode_image(data, msg_types.IMAGE).stamp for data in probe.heard[f"{EGO}/slow/image"]]
     assert np.diff(stamps) == pytest.approx(0.45e9, abs=1000)
 
     [ego] = [actor for actor in server.actors.values() if actor.attributes["role_name"] == "ego_vehicle"]
-    pedals = probe.camera(f"{EGO}/vehicle_control_cmd", wire.VEHICLE_CONTROL)
-    command = wire.serialize(wire.VEHICLE_CONTROL, wire.header(0, ""), 7.0, -0.5, 0.0, False, True, 0, False)
+    pedals = probe.camera(f"{EGO}/vehicle_control_cmd", msg_types.VEHICLE_CONTROL)
+    command = cdr.serialize(msg_types.VEHICLE_CONTROL, cdr.header(0, ""), 7.0, -0.5, 0.0, False, True, 0, False)
     assert probe.until(lambda: ego.controls, repeat=lambda: pedals.publish(command))[0] == [
         1,
         -0.5,
@@ -166,7 +171,9 @@ def test_it_attaches_to_another_clients_actors_and_leaves_them(server, bridge, p
         )
         server.add("vehicle.tesla.model3", SPAWN_POINTS[1])
     before = list(server.actors)
-    topics = one_step(probe, {"/carla/hero/front/image": wire.IMAGE, "/carla/hero/front/ground_truth": wire.DETECTIONS})
+    topics = one_step(
+        probe, {"/carla/hero/front/image": msg_types.IMAGE, "/carla/hero/front/ground_truth": msg_types.DETECTIONS}
+    )
     columns = np.nonzero(pixels_of(topics["hero/front/image"][0])[..., 2] == 200)[1]
     assert topics["hero/front/ground_truth"][0].detections[0].bbox.center.position.x == columns.mean() + 0.5
     assert server.settings == SETTINGS
@@ -192,9 +199,9 @@ def test_a_uav_flies_its_waypoints(server, bridge, probe):
     server.add("vehicle.tesla.model3", SPAWN_POINTS[1])
     bridge(server.port, rig={"objects": [uav]})
     kinds = {
-        "/tf": messages.TF,
-        "/carla/uav/depth/image": wire.IMAGE,
-        "/carla/uav/depth/camera_info": messages.CAMERA_INFO,
+        "/tf": msg_types.TF,
+        "/carla/uav/depth/image": msg_types.IMAGE,
+        "/carla/uav/depth/camera_info": msg_types.CAMERA_INFO,
     }
     topics = one_step(probe, kinds)
     points = camera_points(topics, "uav/depth")

@@ -10,18 +10,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keensight import Localiser, open_source
-from keensight.detect.overlap import iou
-from keensight.errors import KeensightError
-from keensight.geo.locator import Locator
+from keensight.core.boxes import iou
+from keensight.core.errors import KeensightError
 from keensight.geo.settings import GeoSettings
-from keensight.io import messages, wire
 from keensight.io.bags.bag import Bag
+from keensight.io.ros import cdr
+from keensight.io.ros.control import Control
+from keensight.pipeline.pipeline import Pipeline
 from keensight.sim import labels
 from keensight.sim.record import record
 from keensight.sim.rig import read_rig
 from keensight.sim.settings import RecordSettings, SimulatorSettings
-from keensight.sim.world import Control, open_world
-from tests.support.flights import truths_of
+from keensight.sim.simulators import open_world
+from tests.support.flights import lens_in, truths_of
 from tests.support.programs import KEENSIGHT, keensight, read_results
 from tests.support.simulation import RIG, camera_points, pixels_of, pose_in
 
@@ -36,7 +37,9 @@ def recorded(plan, path, **settings):
 def by_topic(path):
     bag, topics = Bag(path, pytest.fail), defaultdict(list)
     for message in bag.messages(list(bag.topics)):
-        topics[message.topic.removeprefix("/carla/")].append(wire.decode(message.data, bag.topics[message.topic].kind))
+        topics[message.topic.removeprefix("/carla/")].append(
+            cdr.decode(message.data, bag.topics[message.topic].msg_type)
+        )
     return topics
 
 
@@ -131,11 +134,12 @@ def test_a_killed_recording_resumes_to_the_same_bag(tmp_path, spawn):
 
 def test_people_on_a_flight_are_found_and_located(tmp_path):
     recorded("flight", tmp_path / "bag", frames=2, size="640x360", fov=32, trees=0, people=200)
-    frames, locator = list(open_source(tmp_path / "bag")), Locator(GeoSettings())
-    truth, view = truths_of(frames)[frames[0].stamp], locator.view(frames[0])
+    frames, pipeline = list(open_source(tmp_path / "bag")), Pipeline(GeoSettings())
+    locator = pipeline.geolocator
+    truth, view = truths_of(frames)[frames[0].stamp], pipeline(frames[0]).camera
     whole = (truth.boxes[:, :2] > 0).all(axis=1) & (truth.boxes[:, 2:] < (640, 360)).all(axis=1)
     truth = truth[(truth.labels == "person") & whole]
-    found = locator.locate(Localiser()(locator.posed(frames[0], view)), view)
+    found = locator.locate(Localiser()(locator.with_pose(frames[0], view)), view)
     seen = iou(truth, found).max(axis=1) > 0.1
     assert len(truth) > 5 and seen.mean() > 0.8
     truth = truth[seen]
@@ -153,7 +157,9 @@ def test_depth_and_lidar_land_on_their_objects_and_the_car_drives(tmp_path):
     )
     world.control("ego_vehicle", Control(throttle=1, steer=0.2))
     list(world.step())
-    topics = {packet.topic.removeprefix("/carla/"): [wire.decode(packet.data, packet.kind)] for packet in world.step()}
+    topics = {
+        packet.topic.removeprefix("/carla/"): [cdr.decode(packet.data, packet.msg_type)] for packet in world.step()
+    }
     odometry = topics["ego_vehicle/odometry"][0]
     assert (
         odometry.twist.twist.linear.x > 1 and odometry.twist.twist.angular.z < 0 and odometry.pose.pose.position.y < 0
@@ -167,7 +173,7 @@ def test_depth_and_lidar_land_on_their_objects_and_the_car_drives(tmp_path):
     cloud = topics["ego_vehicle/lidar"][0].data.view("<f4").reshape(-1, 4)[:, :3]
     seen = pose_in(topics["/tf"][0], "ego_vehicle/lidar", "ego_vehicle/depth").apply(cloud)
     seen = seen[seen[:, 2] > 1]
-    pixels = messages.read_camera_info(topics["ego_vehicle/depth/camera_info"][0]).project(seen)
+    pixels = lens_in(topics["ego_vehicle/depth/camera_info"][0]).project(seen)
     inside = ((pixels > 1) & (pixels < np.subtract(tags.shape[::-1], 1))).all(axis=1)
     (columns, rows), depth = pixels[inside].astype(int).T, pixels_of(topics["ego_vehicle/depth/image"][0])
     nearest, farthest = (operation(depth, np.ones((3, 3)))[rows, columns] for operation in (cv2.erode, cv2.dilate))

@@ -13,10 +13,10 @@ from pathlib import Path
 import cv2
 from platformdirs import user_cache_path
 
+from keensight.core.errors import ModelError
 from keensight.detect import models
 from keensight.detect.export import export
-from keensight.errors import ModelError
-from keensight.io.files import write_atomically
+from keensight.io.atomic import write_atomically
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data"

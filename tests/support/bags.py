@@ -6,8 +6,9 @@ from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from keensight.frame import Frame
-from keensight.io import wire
+from keensight.core.frame import Frame
+from keensight.io.ros import cdr, msg_types
+from keensight.io.ros.images import encode_image
 
 START = 1_700_000_000_123_456_789
 
@@ -23,15 +24,15 @@ def write_rosbag2(path, frames, storage="mcap", compression=None, topics=("/came
     if compression:
         writer.set_compression(rosbag2.CompressionMode[compression.upper()], rosbag2.CompressionFormat.ZSTD)
     with writer:
-        connections = [writer.add_connection(topic, wire.IMAGE, typestore=wire.typestore()) for topic in topics]
+        connections = [writer.add_connection(topic, msg_types.IMAGE, typestore=cdr.typestore()) for topic in topics]
         for frame in frames:
             for connection in connections:
-                writer.write(connection, frame.stamp, wire.encode_image(frame))
+                writer.write(connection, frame.stamp, encode_image(frame))
     return path
 
 
 def as_ros1(frame):
-    return bytes(wire.typestore().cdr_to_ros1(wire.encode_image(frame), wire.IMAGE))
+    return bytes(cdr.typestore().cdr_to_ros1(encode_image(frame), msg_types.IMAGE))
 
 
 def write_ros1(path, frames, compression=None):
@@ -40,7 +41,9 @@ def write_ros1(path, frames, compression=None):
     if compression:
         writer.set_compression(rosbag1.Writer.CompressionFormat[compression.upper()])
     with writer:
-        connection = writer.add_connection("/camera/image", wire.IMAGE, typestore=get_typestore(Stores.ROS1_NOETIC))
+        connection = writer.add_connection(
+            "/camera/image", msg_types.IMAGE, typestore=get_typestore(Stores.ROS1_NOETIC)
+        )
         for frame in frames:
             writer.write(connection, frame.stamp, as_ros1(frame))
     return path
@@ -50,9 +53,11 @@ def write_mcap(path, frames, *, ros1=False, compression="zstd", chunked=True):
     with path.open("wb") as file:
         writer = McapWriter(file, compression=CompressionType[compression.upper()], use_chunking=chunked)
         writer.start("ros1" if ros1 else "ros2")
-        schema = writer.register_schema(*(("sensor_msgs/Image", "ros1msg") if ros1 else (wire.IMAGE, "ros2msg")), b"")
+        schema = writer.register_schema(
+            *(("sensor_msgs/Image", "ros1msg") if ros1 else (msg_types.IMAGE, "ros2msg")), b""
+        )
         channel = writer.register_channel("/camera/image", "ros1" if ros1 else "cdr", schema)
         for frame in frames:
-            writer.add_message(channel, frame.stamp, as_ros1(frame) if ros1 else wire.encode_image(frame), frame.stamp)
+            writer.add_message(channel, frame.stamp, as_ros1(frame) if ros1 else encode_image(frame), frame.stamp)
         writer.finish()
     return path

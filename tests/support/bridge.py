@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from keensight.core.pose import Pose
 from keensight.dta.recording import Recording
 from keensight.dta.settings import BagSettings
-from keensight.frame import Packet
-from keensight.io import messages, wire
+from keensight.io.ros import messages, msg_types
+from keensight.io.ros.images import encode_pixels
+from keensight.io.ros.msg_types import RosMessage
 from keensight.io.writers import BagFile
-from keensight.spatial import Pose
 
 NEIGHBOUR = np.s_[2:22, 2:40]
 """Another car, far away."""
@@ -37,13 +38,13 @@ def write_bridge_bag(path: Path, repaints: Path, *, without=(), laps=1):
                 frame, topic = f"hero/{name}", f"/carla/hero/{name}"
                 info = messages.encode_camera_info(view.lens, stamp, frame)
                 packets += [
-                    Packet(f"{topic}/image", wire.IMAGE, wire.encode_pixels(image, encoding, stamp + late, frame))
+                    RosMessage(f"{topic}/image", msg_types.IMAGE, encode_pixels(image, encoding, stamp + late, frame))
                 ]
-                packets += [Packet(f"{topic}/camera_info", messages.CAMERA_INFO, info)]
+                packets += [RosMessage(f"{topic}/camera_info", msg_types.CAMERA_INFO, info)]
                 links += [("hero", frame, Pose())]
             links += [("map", "hero", _WHERE @ view.camera)]
             for late, packet in enumerate(
-                [*packets, Packet("/tf", messages.TF, messages.encode_transforms(links, stamp))]
+                [*packets, RosMessage("/tf", msg_types.TF, messages.encode_transforms(links, stamp))]
             ):
                 if not any(word in packet.topic for word in without):
                     bag.write(packet, stamp + late)

@@ -4,12 +4,19 @@ import json
 
 import cv2
 import numpy as np
+import PIL.Image
 import pymap3d
 
 from keensight import Detections, Frame
-from keensight.frame import Packet
-from keensight.io import messages, wire
-from keensight.spatial import OPTICAL, Intrinsics, Pose
+from keensight.core.camera import Intrinsics
+from keensight.core.pose import OPTICAL, Pose
+from keensight.core.samples import GroundTruth
+from keensight.geo.settings import GeoSettings
+from keensight.io.ros import cdr, messages, msg_types
+from keensight.io.ros.msg_types import RosMessage
+from keensight.io.ros.telemetry_decoder import TelemetryDecoder
+from keensight.io.settings import TelemetrySettings
+from keensight.pipeline.pipeline import Pipeline
 
 HOME = (46.5, 8.0, 1200.0)
 LENS = Intrinsics.from_fov((640, 480), 60)
@@ -18,19 +25,19 @@ START = 1_700_000_000 * 10**9
 
 
 def fix(point, stamp, topic="/mavros/global_position/global", frame_id="base_link"):
-    return Packet(topic, messages.FIX, messages.encode_fix(pymap3d.enu2geodetic(*point, *HOME), stamp, frame_id))
+    return RosMessage(topic, msg_types.FIX, messages.encode_fix(pymap3d.enu2geodetic(*point, *HOME), stamp, frame_id))
 
 
 def odometry(pose, stamp, topic="/mavros/local_position/odom"):
-    return Packet(topic, messages.ODOMETRY, messages.encode_odometry(pose, [0] * 3, [0] * 3, stamp, "base_link"))
+    return RosMessage(topic, msg_types.ODOMETRY, messages.encode_odometry(pose, [0] * 3, [0] * 3, stamp, "base_link"))
 
 
 def transforms(stamp, *links, topic="/tf"):
-    return Packet(topic, messages.TF, messages.encode_transforms(links, stamp))
+    return RosMessage(topic, msg_types.TF, messages.encode_transforms(links, stamp))
 
 
 def calibration(stamp, lens=LENS):
-    return Packet("/camera_info", messages.CAMERA_INFO, messages.encode_camera_info(lens, stamp, "optical"))
+    return RosMessage("/camera_info", msg_types.CAMERA_INFO, messages.encode_camera_info(lens, stamp, "optical"))
 
 
 def mavros(body, stamp, mount=DOWN, lens=LENS):
@@ -38,9 +45,26 @@ def mavros(body, stamp, mount=DOWN, lens=LENS):
     return static, calibration(stamp, lens), odometry(body, stamp), fix(body.position, stamp)
 
 
-def frame_with(packets, stamp=START, image=None):
+def samples_of(messages, **settings):
+    decoder = TelemetryDecoder(TelemetrySettings.part_of(settings))
+    decoder.add_topics({message.topic: message.msg_type for message in messages})
+    return (*(sample for message in messages for sample in decoder.decode(message)), *decoder.flush())
+
+
+def frame_with(messages, stamp=START, image=None, **settings):
     image = np.zeros((480, 640), np.uint8) if image is None else image
-    return Frame(image, stamp, "optical", companions=tuple(packets))
+    return Frame(image, stamp, "optical", samples=samples_of(messages, **settings))
+
+
+def locating(**settings):
+    """A function that puts boxes on the ground, for one camera's frames in turn."""
+    pipeline = Pipeline(GeoSettings.parse(settings))
+    return lambda found, frame: pipeline.geolocator.locate(found, pipeline(frame).camera)
+
+
+def lens_in(camera_info):
+    data = bytes(cdr.typestore().serialize_cdr(camera_info, msg_types.CAMERA_INFO))
+    return samples_of([RosMessage("/camera_info", msg_types.CAMERA_INFO, data)])[0].intrinsics
 
 
 def box_on(points, camera, lens=LENS, half=3):
@@ -106,5 +130,14 @@ def write_array_sample(folder, side=384, people_at=lambda step: (), cover=0.6):
 
 
 def truths_of(frames):
-    packets = (packet for frame in frames for packet in frame.companions if packet.topic.endswith("ground_truth"))
-    return {stamp: found for stamp, _, found in (wire.decode_detections(packet.data) for packet in packets)}
+    return {each.stamp: each.objects for frame in frames for each in frame.samples if isinstance(each, GroundTruth)}
+
+
+def dji_photo(path, image=None, seconds_south=0.0, **tags):
+    """Taken at 33.5° S, 70.5° W."""
+    exif = PIL.Image.Exif()
+    exif[0x8825] = {1: "S", 2: (33.0, 30.0, seconds_south), 3: "W", 4: (70.0, 30.0, 0.0)}
+    exif[0x8769] = {0xA405: 24}
+    tags = {"RelativeAltitude": "+50.0", "GimbalYawDegree": 180, "GimbalPitchDegree": -90, "GimbalRollDegree": 0} | tags
+    xmp = " ".join(f'drone-dji:{name}="{value}"' for name, value in tags.items())
+    (image or PIL.Image.new("RGB", (400, 300))).save(path, "JPEG", exif=exif, xmp=xmp.encode(), quality=95)

@@ -13,7 +13,7 @@ from keensight.nodes.settings import (
     ReplayNodeSettings,
     SarNodeSettings,
 )
-from keensight.report.results import OutputSettings
+from keensight.pipeline.settings import OutputSettings
 from keensight.robust.settings import ComputeSettings, EvalSettings, TrainSettings
 from keensight.sim.settings import RecordSettings, SimulatorSettings, StageSettings
 from tests.support.assets import ROOT

@@ -15,8 +15,10 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from keensight.frame import Frame
-from keensight.io import wire
+from keensight.core.frame import Frame
+from keensight.io.ros import msg_types
+from keensight.io.ros.detections import decode_detections
+from keensight.io.ros.images import encode_image
 from keensight.nodes.type_support import message_class
 
 RELIABLE = QoSProfile(depth=1)
@@ -45,10 +47,10 @@ class Probe:
     def _hear_diagnostics(self, message):
         self.statuses.update({status.name: status for status in message.status})
 
-    def listen(self, topic="detections", kind=wire.DETECTIONS, hear=None):
+    def listen(self, topic="detections", kind=msg_types.DETECTIONS, hear=None):
         self.node.create_subscription(message_class(kind), topic, hear or self.heard[topic].append, 100, raw=True)
 
-    def camera(self, topic="image", kind=wire.IMAGE, qos=RELIABLE):
+    def camera(self, topic="image", kind=msg_types.IMAGE, qos=RELIABLE):
         return self.node.create_publisher(message_class(kind), topic, qos)
 
     def until(self, condition, timeout=30, repeat=None, period=0.1):
@@ -71,14 +73,14 @@ class Probe:
         self.statuses.clear()
         return self.until(lambda: next((s for s in self.statuses.values() if text in s.message), None), **options)
 
-    def detect(self, camera, image, topic="detections", encode=wire.encode_image, stamp=None):
+    def detect(self, camera, image, topic="detections", encode=encode_image, stamp=None):
         """Publish a frame until it is answered."""
         frame = Frame(image, stamp or next(self.stamps), "optical")
         data, heard = encode(frame), self.heard[topic]
         heard.clear()
 
         def answer():
-            return next((a for a in map(wire.decode_detections, heard) if a[:2] == (frame.stamp, "optical")), None)
+            return next((a for a in map(decode_detections, heard) if a[:2] == (frame.stamp, "optical")), None)
 
         return self.until(answer, repeat=lambda: camera.publish(data), period=0.5)[2]
 

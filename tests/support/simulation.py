@@ -1,9 +1,10 @@
 """A small rig, and reading a simulator's messages as a user would."""
 
 import numpy as np
-
 from keensight.geo.history import FrameTree
-from keensight.io import messages
+
+from keensight.io.ros import messages
+from tests.support.flights import lens_in
 
 _CAMERA = {
     "spawn_point": {"x": 1.0, "y": 0.2, "z": 2.4, "pitch": 8, "yaw": -10},
@@ -56,6 +57,6 @@ def pose_in(transforms, child, parent="map"):
 
 def camera_points(topics, camera):
     """Each pixel of a depth camera in the map, by its camera_info and TF."""
-    depth, lens = pixels_of(topics[f"{camera}/image"][0]), messages.read_camera_info(topics[f"{camera}/camera_info"][0])
+    depth, lens = pixels_of(topics[f"{camera}/image"][0]), lens_in(topics[f"{camera}/camera_info"][0])
     rays = lens.rays(np.indices(depth.shape)[::-1].reshape(2, -1).T + 0.5)
     return pose_in(topics["/tf"][0], camera).apply(rays * depth.reshape(-1, 1)).reshape(*depth.shape, 3)

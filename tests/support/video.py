@@ -5,14 +5,14 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from keensight.io import wire
+from keensight.io.ros import cdr, msg_types
 
 
 def write_video(path, images, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("libx264", 10, options={"g": "5", "preset": "ultrafast"})
-        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
         container.mux(stream.encode(None))
@@ -32,10 +32,10 @@ def video_messages(images, kind, encoder_name, stamps, tune="zerolatency"):
         packets += encoder.encode(frame)
     name = encoder_name.replace("libx", "h")
     for packet in packets + encoder.encode(None):
-        header, data = wire.header(stamps[packet.pts], "optical"), np.frombuffer(bytes(packet), np.uint8)
+        header, data = cdr.header(stamps[packet.pts], "optical"), np.frombuffer(bytes(packet), np.uint8)
         fields = {
-            wire.COMPRESSED_IMAGE: (header, name, data),
-            wire.COMPRESSED_VIDEO: (header.stamp, "optical", data, name),
-            wire.FFMPEG_PACKET: (header, encoder.width, encoder.height, encoder_name, packet.pts, 0, False, data),
+            msg_types.COMPRESSED_IMAGE: (header, name, data),
+            msg_types.COMPRESSED_VIDEO: (header.stamp, "optical", data, name),
+            msg_types.FFMPEG_PACKET: (header, encoder.width, encoder.height, encoder_name, packet.pts, 0, False, data),
         }
-        yield stamps[packet.pts], wire.serialize(kind, *fields[kind])
+        yield stamps[packet.pts], cdr.serialize(kind, *fields[kind])

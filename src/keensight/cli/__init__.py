@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from importlib import import_module
 
-from keensight.process import run_program
+from keensight.core.program import run_program
 
 COMMANDS = {
     "demo": "Replay a source through the live nodes over DDS, and write a report.",
@@ -39,7 +39,8 @@ def _dispatch(command: str, arguments: list[str]) -> int | None:
     if command not in COMMANDS:
         parser.parse_args(arguments or ["--help"])
     # Only the chosen command is imported, so that none pays for another's libraries.
-    module, subparser = import_module(f"keensight.cli.{command}"), commands.choices[command]
+    module = import_module(f"keensight.cli.{command}")
+    subparser = commands.choices[command]
     module.add_arguments(subparser)
     options, unknown = subparser.parse_known_args(arguments[1:])
     if unknown:

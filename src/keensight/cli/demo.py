@@ -8,8 +8,7 @@ from keensight.cli import run as run_command
 from keensight.cli.flags import add_flags
 from keensight.io.files import user_path
 from keensight.io.sources import DEMO_FLIGHT
-from keensight.nodes.settings import ReplaySettings
-from keensight.report.results import OutputSettings
+from keensight.nodes.settings import OUTPUTS, ReplaySettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,9 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PRESET|FILE.yaml",
         help="The nodes. Default: uav.",
     )
-    run_command.add_node_arguments(parser, ["detector", "sar"])
+    run_command.add_node_arguments(parser, OUTPUTS)
     add_flags(parser, ReplaySettings, "replay", skip=["source", "topic", "loop"])
-    add_flags(parser, OutputSettings, "results")
 
 
 def run(options: argparse.Namespace) -> None:

@@ -5,8 +5,8 @@ import shlex
 
 from keensight.cli import dta_loop
 from keensight.cli.flags import add_flags, read_flags
+from keensight.core.errors import require_extra
 from keensight.dta.settings import EvaluateSettings, FitSettings, OptimizeSettings
-from keensight.errors import require_extra
 from keensight.io.files import readable, user_path
 from keensight.io.outputs import OutputFolder, paths_among
 
@@ -25,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ]
     for each in parsers:
         each.set_defaults(parser=each)
-        text = "Folder for the results." + " An unfinished run in it is resumed." * (each is not evaluate)
+        text = "Folder for the results."
+        if each is not evaluate:
+            text += " An unfinished run in it is resumed."
         each.add_argument("--out", type=user_path, required=True, metavar="DIR", help=text)
         each.add_argument("--overwrite", action="store_true", help="Replace the results that are in DIR.")
     fit.add_argument(
@@ -76,7 +78,7 @@ def _optimize(options: argparse.Namespace) -> None:
 def _evaluate(options: argparse.Namespace) -> None:
     settings = read_flags(options, EvaluateSettings)
     from keensight.dta.evaluation import Evaluation
-    from keensight.report.camouflage import FILES, describe, write_camouflage
+    from keensight.dta.report import FILES, describe, write_camouflage
 
     identity = [options.pattern.resolve(), settings.given()]
     inputs = [options.pattern, *paths_among(settings.given())]

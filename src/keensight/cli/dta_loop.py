@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 from keensight.cli.flags import add_flags, read_flags
+from keensight.core.errors import KeensightError, require_extra
 from keensight.detect import models
 from keensight.dta.settings import LoopSettings
-from keensight.errors import KeensightError, require_extra
 from keensight.io.files import readable, reading
 from keensight.io.outputs import OutputFolder, paths_among
 from keensight.io.recipe import can_resume, write_recipe
@@ -26,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    settings, out = read_flags(options, LoopSettings), options.out
+    settings = read_flags(options, LoopSettings)
+    out = options.out
     require_extra("sim", "The stage")
     shipped = models.locate(settings.model).parent == models.SHIPPED
     air = settings.view == "air" or (settings.view == "auto" and shipped)
@@ -39,10 +40,11 @@ def _run_steps(steps: "_Steps", settings: LoopSettings, *, air: bool) -> None:
     bag, pattern, score, ordinary, hardened, fresh_pattern, fresh_score = (steps.out / name for name in _STEPS)
     size = ["--imgsz", _AIR_IMGSZ] if air else []
     search = ["--minutes", settings.minutes, *size, *(["--classes", *settings.classes] if settings.classes else [])]
-    frames, transfer = ["--frames", settings.frames], [] if settings.transfer else ["--transfer", "none"]
+    frames = ["--frames", settings.frames]
+    transfer = [] if settings.transfer else ["--transfer", "none"]
     alone = ["--transfer", "none", "--other-vehicle", "none"]
 
-    steps.run(bag / "metadata.yaml", "sim", "record", "repaint", "--out", bag, *frames, *_FROM_THE_AIR * air)
+    steps.run(bag / "metadata.yaml", "sim", "record", "repaint", "--out", bag, *frames, *(_FROM_THE_AIR if air else []))
     steps.run(
         pattern / "optimisation.json", "dta", "optimize", bag, "--out", pattern, "--model", settings.model, *search
     )
@@ -50,7 +52,7 @@ def _run_steps(steps: "_Steps", settings: LoopSettings, *, air: bool) -> None:
     if not settings.data and steps.is_due(ordinary / "data.yaml"):
         from keensight.dta.ordinary import write_ordinary
 
-        write_ordinary(bag, ordinary, settings.model, _AIR_IMGSZ * air)
+        write_ordinary(bag, ordinary, settings.model, _AIR_IMGSZ if air else 0)
     steps.mark_done(ordinary)
     training = ["--model", settings.model, "--camouflage", pattern, "--minutes", 2 * settings.minutes]
     steps.run(hardened / "model.onnx", "train", settings.data or ordinary, "--out", hardened, *training)

@@ -10,9 +10,10 @@ from typing import Any
 
 from keensight.cli.flags import add_flags, flag_values
 from keensight.cli.recipes import add_job_arguments, read_settings
-from keensight.errors import SettingsError, require_extra
+from keensight.core.errors import SettingsError, require_extra
+from keensight.io.atomic import write_atomically
 from keensight.io.datasets.layouts import collected_warnings
-from keensight.io.files import readable, user_path, write_atomically
+from keensight.io.files import readable, user_path
 from keensight.io.outputs import OutputFolder, paths_among
 from keensight.report.page import METRICS
 from keensight.robust.settings import EvalSettings
@@ -38,8 +39,8 @@ def run(options: argparse.Namespace) -> int:
     if options.detections or flag_values(options, LocaliserSettings):
         return _score_localiser(options, settings)
     require_extra("train", "Evaluation")
-    from keensight.report.evaluation import FILES, write_evaluation
     from keensight.robust.evaluation import Evaluation
+    from keensight.robust.report import FILES, write_evaluation
 
     with _output(options, FILES, settings.given()) as folder:
         evaluation = Evaluation(options.dataset, settings)
@@ -56,7 +57,7 @@ def _score_localiser(options: argparse.Namespace, settings: EvalSettings) -> int
     from keensight.sar import candidates, scoring
     from keensight.sar.localiser import Localiser
 
-    for name in settings.given().keys() - {"split"}:
+    if name := min(settings.given().keys() - {"split"}, default=None):
         raise SettingsError(
             f"--{name.replace('_', '-')} is for scoring models. Leave it out, or the localiser's flags."
         )

@@ -3,9 +3,9 @@
 import argparse
 
 from keensight.cli.flags import add_flags, flag_values
+from keensight.core.errors import SettingsError
 from keensight.detect.export import export
 from keensight.detect.settings import ExportSettings
-from keensight.errors import SettingsError
 from keensight.io.files import readable, user_path
 from keensight.io.sources import open_source
 

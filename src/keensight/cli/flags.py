@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Container
 from typing import Any, Literal, get_args, get_origin
 
-from keensight.settings import S, Settings
+from keensight.core.settings import S, Settings
 
 
 def add_flags(
@@ -36,7 +36,7 @@ def add_flags(
 
 
 def read_flags(options: argparse.Namespace, kind: type[S]) -> S:
-    return kind.parse(flag_values(options, kind))
+    return kind.part_of(vars(options))
 
 
 def flag_values(options: argparse.Namespace, kind: type[Settings]) -> dict[str, Any]:

@@ -4,9 +4,10 @@ import argparse
 from typing import Any
 
 from keensight.cli.flags import flag_values
-from keensight.errors import SettingsError, suggestion
-from keensight.io.files import find_preset, read_yaml, user_path
-from keensight.settings import S
+from keensight.core.errors import SettingsError, suggestion
+from keensight.core.settings import S
+from keensight.io.files import user_path
+from keensight.io.yaml_files import find_preset, read_yaml
 
 _SECTIONS = ("train", "eval")
 
@@ -28,7 +29,8 @@ def read_settings(options: argparse.Namespace, section: str, kind: type[S]) -> S
         document = read_yaml(path)
         if not isinstance(document, dict) or not isinstance(document.get(section), dict):
             raise SettingsError(f"{path} has no settings under '{section}:'. Add them, or leave out --preset.")
-        for name in document.keys() - _SECTIONS:
+        if unknown := document.keys() - _SECTIONS:
+            name = unknown.pop()
             raise SettingsError(f"{path} has an unknown section '{name}'. {suggestion(str(name), _SECTIONS)}")
         values = document[section]
     return kind.parse(values | flag_values(options, kind))

@@ -5,12 +5,12 @@ import logging
 from pathlib import Path
 
 from keensight.geo import maps
-from keensight.geo.journal import JOURNAL
-from keensight.geo.record import find_journals, read_journal
 from keensight.io.files import readable, user_path
 from keensight.io.outputs import OutputFolder
 from keensight.report.page import REPORT, write_page
 from keensight.report.search import write_search
+from keensight.sar.journal import JOURNAL
+from keensight.sar.journal_reader import find_journals, read_journal
 
 log = logging.getLogger(__name__)
 

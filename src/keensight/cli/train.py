@@ -5,7 +5,7 @@ import shlex
 
 from keensight.cli.flags import add_flags
 from keensight.cli.recipes import add_job_arguments, read_settings
-from keensight.errors import require_extra
+from keensight.core.errors import require_extra
 from keensight.io.files import readable
 from keensight.robust.settings import TrainSettings
 
@@ -21,12 +21,14 @@ def run(options: argparse.Namespace) -> None:
     require_extra("train", "Training")
     from keensight.robust.training.run import train
 
-    enlist = None
+    make_adversary = None
     if settings.camouflage:
         from keensight.dta.hardening import Camouflage
 
-        enlist = Camouflage
-    if folder := train(options.dataset, options.out, settings, overwrite=options.overwrite, enlist=enlist):
+        make_adversary = Camouflage
+    if folder := train(
+        options.dataset, options.out, settings, overwrite=options.overwrite, make_adversary=make_adversary
+    ):
         score = ["keensight", "eval", options.dataset, "--model", folder.pt, "--out", options.out / "eval"]
         score += ["--class-map", settings.class_map] if settings.class_map else []
         print(folder.verdict)

@@ -9,11 +9,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from keensight.core.arrays import Array
+from keensight.core.errors import ModelError
 from keensight.detect import offline
 from keensight.detect.info import INPUT, Shape
 from keensight.detect.settings import BackendName
-from keensight.detections import Array
-from keensight.errors import ModelError
 from keensight.io.cache import cache_dir, cached
 
 _PROVIDERS = {

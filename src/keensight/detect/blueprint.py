@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from keensight.core.arrays import Array
 from keensight.detect import models
 from keensight.detect.branches import Branch, Layer
 from keensight.detect.info import ModelInfo, Shape
-from keensight.detections import Array
 from keensight.io.cache import cached
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ class Blueprint:
 
 class ModelFile:
     def __init__(self, path: Path) -> None:
-        self.name, self._data = path.name, models.onnx_bytes(path)
+        self.name = path.name
+        self._data = models.onnx_bytes(path)
         # The cutting code is part of the key, so that an upgrade never meets a model of the old cut.
         self.key = hashlib.sha256(self._data).hexdigest() + _code_digest()
         self.blueprint = cache(self._unpacked)
@@ -71,7 +72,9 @@ class ModelFile:
             arrays[name := str(len(arrays))] = array
             return name
 
-        info, (outputs, levels), file = self._graph.info, split_head(self._graph, sparse=sparse), io.BytesIO()
+        info = self._graph.info
+        (outputs, levels) = split_head(self._graph, sparse=sparse)
+        file = io.BytesIO()
         branches = [
             [(b.output, [(kept(e.matrix), kept(e.bias), e.activation) for e in b.layers], b.zero) for b in level]
             for level in levels

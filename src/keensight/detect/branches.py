@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from keensight.detections import Array
+from keensight.core.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,9 +23,10 @@ from ultralytics.nn.modules import Conv  # noqa: E402
 from ultralytics.utils.loss import v8DetectionLoss as v8DetectionLoss  # noqa: E402
 from ultralytics.utils.loss import v8OBBLoss as v8OBBLoss  # noqa: E402
 
+from keensight.core.errors import ModelError  # noqa: E402
 from keensight.detect.graph import CLASS, Graph  # noqa: E402
-from keensight.errors import ModelError  # noqa: E402
-from keensight.io.files import read_yaml, write_atomically  # noqa: E402
+from keensight.io.atomic import write_atomically  # noqa: E402
+from keensight.io.yaml_files import read_yaml  # noqa: E402
 
 # The environment variable comes too late if the calling program imported Ultralytics first.
 tasks.SAFE_LOAD = True
@@ -66,7 +67,8 @@ def create(architecture: str, names: Sequence[str], imgsz: int, *, relu: bool = 
     config = _config(architecture) | ({"activation": "nn.ReLU()"} if relu else {})
     with _own_activation():
         model = kind(config, nc=len(names), verbose=False)
-    model.names, model.imgsz = dict(enumerate(names)), imgsz
+    model.names = dict(enumerate(names))
+    model.imgsz = imgsz
     return model.eval()
 
 
@@ -141,10 +143,12 @@ def _from_graph(graph: Graph) -> Yolo:
     with torch.no_grad():
         for name, node in graph.convs.items():
             # A file holds one of a dual head's two halves. Both get its weights, so that either can be selected.
-            stem, branch = name.replace("one2one_", ""), name.replace("one2one_", "").replace(".cv", ".one2one_cv", 1)
+            stem = name.replace("one2one_", "")
+            branch = name.replace("one2one_", "").replace(".cv", ".one2one_cv", 1)
             for twin in filter(modules.__contains__, (stem, branch)):
                 _load_conv(modules[twin], modules[twin.rpartition(".")[0]], graph, node)
-    model.conf, model.iou = info.conf, info.iou
+    model.conf = info.conf
+    model.iou = info.iou
     if info.nms_free:
         model.end2end = True
     return model

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from keensight.core.errors import KeensightError, ModelError
 from keensight.detect import checkpoints, offline, trunk
 from keensight.detect.checkpoints import Yolo
 from keensight.detect.graph import ANGLE, BOX, CLASS, CONF_KEY, IOU_KEY, Graph
 from keensight.detect.info import DEFAULT_CONF, DEFAULT_IOU, INPUT
 from keensight.detect.tracing import traced
-from keensight.errors import KeensightError, ModelError
 
 _TOLERANCE = 0.002  # of an output's largest value
 
@@ -24,7 +24,9 @@ def to_onnx(model: Yolo) -> bytes:
         if hasattr(module, "forward_split"):  # as Ultralytics exports them: one Split, and not slices by shape
             module.forward = module.forward_split
     head = model.model[-1]
-    head.export, head.dynamic, head.format = True, True, "onnx"
+    head.export = True
+    head.dynamic = True
+    head.format = "onnx"
     stride = max(int(model.stride.max()), 32)
     names = model.names if isinstance(model.names, dict) else dict(enumerate(model.names))
     metadata = {

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from keensight.core.arrays import Array
+from keensight.core.detections import Detections
+from keensight.core.errors import ModelError
 from keensight.detect.branches import Branch
-from keensight.detections import Array, Detections
-from keensight.errors import ModelError
 
 MAX_CANDIDATES = 10_000
 """For each level. It bounds the time that a threshold near zero can cost."""
@@ -18,7 +19,8 @@ def decode(
     outputs: Sequence[Array], levels: Sequence[Sequence[Branch]], input_height: int, conf: float, names: Array
 ) -> Detections:
     """Every candidate, in input pixels. `names` holds None for each class that is filtered out."""
-    threshold, oriented = _logit(conf), len(levels[0]) > 1
+    threshold = _logit(conf)
+    oriented = len(levels[0]) > 1
     parts = []
     for level, branches in enumerate(levels):
         _, height, width, class_count = outputs[level].shape
@@ -34,7 +36,8 @@ def decode(
 
     places, logits, bins, *turns = map(np.concatenate, zip(*parts, strict=True))
     distances = _expected_bin(bins.reshape(len(bins), 4, -1))
-    shift, half = (distances[:, 2:] - distances[:, :2]) / 2, (distances[:, 2:] + distances[:, :2]) / 2
+    shift = (distances[:, 2:] - distances[:, :2]) / 2
+    half = (distances[:, 2:] + distances[:, :2]) / 2
     angles = None
     if oriented:
         angles = turns[0][:, 0]

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from keensight.core.arrays import Array
+from keensight.core.boxes import best, one_box_each
+from keensight.core.detections import MAX_BOXES, Detections
+from keensight.core.errors import ModelError, SettingsError, suggestion
+from keensight.core.frame import Frame, Image
 from keensight.detect import backends, models
 from keensight.detect.blueprint import ModelFile
 from keensight.detect.network import Network
-from keensight.detect.overlap import best, one_box_each
 from keensight.detect.settings import DEFAULT_MODEL, DetectorSettings
 from keensight.detect.tiling import detect_tiled
-from keensight.detections import MAX_BOXES, Array, Detections
-from keensight.errors import ModelError, SettingsError, suggestion
-from keensight.frame import Frame, Image
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,8 @@ class Detector:
                 if name == names[-1]:
                     raise
                 log.warning("Passing over %s: %s", name, error)
-        self.imgsz, self.letterbox = self._network.imgsz, self._network.letterbox
+        self.imgsz = self._network.imgsz
+        self.letterbox = self._network.letterbox
         self.runtime = backend.description
         self.description = (
             f"{path.name} ({len(self.info.names)} classes, {'int8' if self.info.int8 else 'float'}, "
@@ -76,7 +78,9 @@ class Detector:
         conf = self.info.conf if settings.conf is None else settings.conf
         iou = self.info.iou if settings.iou is None else settings.iou
         self._selection = (settings, conf, iou, self._reported_names(settings))
-        self.settings, self.conf, self.iou = settings, conf, iou
+        self.settings = settings
+        self.conf = conf
+        self.iou = iou
 
     @property
     def labels(self) -> list[str]:

@@ -8,20 +8,21 @@ from typing import Any
 
 import onnx
 
+from keensight.core.errors import KeensightError, ModelError
+from keensight.core.frame import Frame
 from keensight.detect import half, models, quantize
 from keensight.detect.detector import Detector
 from keensight.detect.graph import CONF_KEY, IOU_KEY, PURPOSE_KEY, Graph
 from keensight.detect.settings import ExportSettings
-from keensight.errors import KeensightError, ModelError
-from keensight.frame import Frame
-from keensight.io.files import write_atomically
+from keensight.io.atomic import write_atomically
 
 log = logging.getLogger(__name__)
 
 
 def export(model: str, out: Path, *, calibration: Iterable[Frame] | None = None, **options: Any) -> None:
     """With `calibration`, the result is int8. Keywords are the fields of `ExportSettings`."""
-    settings, suffix = ExportSettings.parse(options), out.suffix.lower()
+    settings = ExportSettings.parse(options)
+    suffix = out.suffix.lower()
     if suffix not in (".onnx", ".pt"):
         raise ModelError(f"Cannot tell the format of {out}. End --out in .onnx or .pt.")
     given = {

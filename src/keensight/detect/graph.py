@@ -11,13 +11,15 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import NodeProto, numpy_helper
 
+from keensight.core.arrays import Array
+from keensight.core.errors import ModelError
 from keensight.detect import half
 from keensight.detect.info import DEFAULT_CONF, DEFAULT_IOU, ModelInfo
-from keensight.detections import Array
-from keensight.errors import ModelError
 
 BOX, CLASS, ANGLE = "2", "3", "4"  # Ultralytics calls the head's branches cv2, cv3 and cv4
-CONF_KEY, IOU_KEY, PURPOSE_KEY = "keensight_conf", "keensight_iou", "keensight_purpose"
+CONF_KEY = "keensight_conf"
+IOU_KEY = "keensight_iou"
+PURPOSE_KEY = "keensight_purpose"
 _HEAD_CONV = re.compile(r"model\.\d+\.(?P<nms_free>one2one_)?cv(?P<branch>[234])\.(?P<level>\d+)\.2")
 _EXPORT_AGAIN = "Export it again from its .pt file with `keensight export`."
 
@@ -113,7 +115,8 @@ class Graph:
 
     def needed_for(self, tensors: Iterable[str]) -> list[NodeProto]:
         """The nodes that compute `tensors`, in order."""
-        wanted, nodes = set(tensors), []
+        wanted = set(tensors)
+        nodes = []
         for node in reversed(self.nodes):
             if wanted.intersection(node.output):
                 wanted.update(filter(None, node.input))

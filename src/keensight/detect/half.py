@@ -11,7 +11,8 @@ def narrow_weights(graph: onnx.GraphProto) -> None:
     kernels = {node.input[1] for node in graph.node if node.op_type == "Conv"}
     for tensor in graph.initializer:
         if tensor.name in kernels and tensor.data_type == TensorProto.FLOAT:
-            values, name = numpy_helper.to_array(tensor), tensor.name
+            values = numpy_helper.to_array(tensor)
+            name = tensor.name
             if np.abs(values).max() < np.finfo(np.float16).max:
                 tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), name + _SUFFIX))
                 graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=TensorProto.FLOAT))

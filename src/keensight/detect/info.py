@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-DEFAULT_CONF, DEFAULT_IOU = 0.25, 0.7
+DEFAULT_CONF = 0.25
+DEFAULT_IOU = 0.7
 INPUT = "pixels"
 """The name of a trunk's input."""
 

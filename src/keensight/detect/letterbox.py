@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from keensight.core.detections import Detections
+from keensight.core.frame import Image, Order, three_channels
 from keensight.detect.info import Shape
-from keensight.detections import Detections
-from keensight.frame import Image, Order, three_channels
 
 PADDING = 114  # the grey that Ultralytics models are trained with
 

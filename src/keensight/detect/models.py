@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from keensight.core.errors import ModelError, require_extra
 from keensight.detect import offline
-from keensight.errors import ModelError, require_extra
 from keensight.io.cache import cache_dir, cached
 from keensight.io.files import user_path
 
@@ -59,7 +59,8 @@ def convert(source: Path, suffix: str) -> bytes:
     """Convert between .pt and .onnx in a child process, so that torch's memory and patches stay out of this one."""
     require_extra("train", f"Converting {source.name} (an exported .onnx file would run as it is)")
     with tempfile.TemporaryDirectory() as folder:
-        target, refusal = Path(folder, f"model{suffix}"), Path(folder, "refusal")
+        target = Path(folder, f"model{suffix}")
+        refusal = Path(folder, "refusal")
         # The child starts in the empty folder, where `-m` finds no stray module to import.
         command = [sys.executable, "-m", "keensight.detect.convert", str(source.absolute()), str(target), str(refusal)]
         child = subprocess.run(command, capture_output=True, text=True, cwd=folder, check=False)

@@ -6,14 +6,15 @@ from functools import lru_cache, partial
 
 from threadpoolctl import ThreadpoolController
 
+from keensight.core.arrays import Array
+from keensight.core.detections import Detections
+from keensight.core.errors import KeensightError, ModelError
+from keensight.core.frame import Image, Order
 from keensight.detect.backends import Backend, Session
 from keensight.detect.blueprint import ModelFile
 from keensight.detect.decode import decode
 from keensight.detect.info import Shape
 from keensight.detect.letterbox import Letterbox
-from keensight.detections import Array, Detections
-from keensight.errors import KeensightError, ModelError
-from keensight.frame import Image, Order
 
 log = logging.getLogger(__name__)
 
@@ -22,11 +23,14 @@ _SHAPES_IN_MEMORY = 12
 
 class Network:
     def __init__(self, model: ModelFile, backend: Backend, imgsz: int) -> None:
-        self.backend, self._model = backend, model
+        self.backend = backend
+        self._model = model
         # A GPU computes the whole box branch faster than its input could be copied back.
         blueprint = model.blueprint(sparse=backend.on_cpu)
-        self.info, self._fixed_shape = blueprint.info, blueprint.fixed_shape
-        self._outputs, self._levels = blueprint.outputs, blueprint.levels
+        self.info = blueprint.info
+        self._fixed_shape = blueprint.fixed_shape
+        self._outputs = blueprint.outputs
+        self._levels = blueprint.levels
         self._key = hashlib.sha256(repr((model.key, self._outputs, backend.fuses_activations)).encode()).hexdigest()
         self.imgsz = imgsz or self.info.imgsz
         if self._fixed_shape and self.imgsz != max(self._fixed_shape):

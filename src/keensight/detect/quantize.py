@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from keensight.core.boxes import iou, same_label
+from keensight.core.detections import Detections
+from keensight.core.errors import ModelError
+from keensight.core.frame import Frame, Image
 from keensight.detect import offline
 from keensight.detect.detector import Detector
 from keensight.detect.graph import CLASS, Graph
 from keensight.detect.letterbox import Letterbox
-from keensight.detect.overlap import iou, same_label
-from keensight.detections import Detections
-from keensight.errors import ModelError
-from keensight.frame import Frame, Image
 from keensight.io.pixels import shrink
 from keensight.io.sampling import EvenSample
 

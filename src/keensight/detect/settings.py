@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from keensight.detections import MAX_BOXES
-from keensight.geo.settings import GeoSettings
-from keensight.settings import LIVE, Settings, split_commas
+from keensight.core.detections import MAX_BOXES
+from keensight.core.settings import LIVE, Settings, split_commas
 
 DEFAULT_MODEL = "aerial"
 DEFAULT_TILE = 640
@@ -57,12 +56,6 @@ class DetectorSettings(Settings):
             if not all(side.isdecimal() and 0 < int(side) <= 11_000 for side in (width, height)):
                 raise ValueError("write each size as WIDTHxHEIGHT, such as 1920x1080")
         return sizes
-
-
-class StreamSettings(GeoSettings, DetectorSettings):
-    """For frames that follow each other."""
-
-    track: bool = Field(True, description="Give each object an id that lasts from frame to frame.")
 
 
 class ExportSettings(Settings):

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from keensight.detect.overlap import areas, best, intersections, one_box_each, same_kind
-from keensight.detections import MAX_BOXES, Array, Detections
-from keensight.frame import Image
+from keensight.core.arrays import Array
+from keensight.core.boxes import areas, best, intersections, one_box_each, same_group
+from keensight.core.detections import MAX_BOXES, Detections
+from keensight.core.frame import Image
 
 OVERLAP = 0.2
 _EDGE_MARGIN = 0.005  # of the tile's side: a box that ends this near an inner edge may be part of an object
@@ -28,7 +29,8 @@ def detect_tiled(detect: Callable[[Image], Detections], image: Image, side: int,
     overview = detect(image)
     if max(height, width) <= side:
         return overview.first(limit)
-    whole, pieces = [overview], []
+    whole = [overview]
+    pieces = []
     for top in tile_starts(height, side):
         for left in tile_starts(width, side):
             found = detect(image[top : top + side, left : left + side]).moved(left, top)
@@ -37,7 +39,7 @@ def detect_tiled(detect: Callable[[Image], Detections], image: Image, side: int,
             pieces.append(found[cut])
     objects = one_box_each(Detections.join(whole), min(iou, _SAME_OBJECT_IOU), MAX_BOXES)
     parts = replace(best(Detections.join(pieces), _MAX_PIECES), omitted=0)  # pieces are not objects
-    covered = (intersections(parts, objects) > _COVERED * areas(parts)[:, None]) & same_kind(parts, objects)
+    covered = (intersections(parts, objects) > _COVERED * areas(parts)[:, None]) & same_group(parts, objects)
     return best(Detections.join([objects, _join_pieces(parts[np.flatnonzero(~covered.any(axis=1))])]), limit)
 
 
@@ -50,8 +52,9 @@ def _touches_inner_edge(boxes: Array, left: int, top: int, side: int, width: int
 
 def _join_pieces(pieces: Detections) -> Detections:
     """Unite the parts of objects that no view showed whole. `pieces` come best first."""
-    boxes, sizes = pieces.boxes.copy(), areas(pieces)
-    touching = (intersections(pieces, pieces) > OVERLAP * np.minimum.outer(sizes, sizes)) & same_kind(pieces, pieces)
+    boxes = pieces.boxes.copy()
+    sizes = areas(pieces)
+    touching = (intersections(pieces, pieces) > OVERLAP * np.minimum.outer(sizes, sizes)) & same_group(pieces, pieces)
     free = np.ones(len(pieces), bool)
     leaders = []
     for index in range(len(pieces)):

@@ -12,7 +12,8 @@ def traced(
     module: torch.nn.Module, shape: tuple[int, ...], axes: dict[str, dict[int, str]], metadata: Mapping[str, object]
 ) -> bytes:
     """`axes` names the one input and then the one output, each with the axes that may have any length."""
-    file, (source, result) = io.BytesIO(), axes
+    file = io.BytesIO()
+    (source, result) = axes
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(

@@ -21,7 +21,8 @@ def split_head(graph: Graph, *, sparse: bool) -> tuple[list[str], list[list[Bran
     for level, branches in enumerate(levels):
         for kind in (BOX, ANGLE) if graph.info.oriented else (BOX,):
             convs = graph.branch(kind, level)
-            tensor, zero = convs[-1].output[0], 0
+            tensor = convs[-1].output[0]
+            zero = 0
             layers: tuple[Layer, ...] = ()
             if sparse and all(graph.activation(conv) for conv in convs[:-1]):
                 tensor, scale, zero = _as_stored(graph, convs[0].input[0])
@@ -164,10 +165,12 @@ def _convolve_before_upsampling(graph: Graph, trunk: onnx.GraphProto) -> None:
         if not resize or resize.op_type != "Resize" or not any(a.s == b"nearest" for a in resize.attribute):
             continue
         readers = [node for node in trunk.node if {concat.output[0], resize.output[0]}.intersection(node.input)]
-        conv, depth = readers[-1], graph.depth(resize.input[0])
+        conv = readers[-1]
+        depth = graph.depth(resize.input[0])
         if len(readers) != 2 or conv.op_type != "Conv" or not depth or graph.weight(conv).shape[2:] != (1, 1):
             continue
-        name, weight = conv.output[0], graph.weight(conv)
+        name = conv.output[0]
+        weight = graph.weight(conv)
         coarse_weight = _add(trunk, f"{name}_coarse_weight", weight[:, :depth])
         coarse = helper.make_node("Conv", [resize.input[0], coarse_weight], [f"{name}_coarse"])
         resize.input[0] = coarse.output[0]

@@ -8,15 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from keensight.detections import Array, Detections
+from keensight.core.arrays import Array
+from keensight.core.camera import Intrinsics
+from keensight.core.detections import Detections
+from keensight.core.frame import Image
+from keensight.core.pose import Pose
 from keensight.dta import projection
 from keensight.dta.network import STAGE_DTN, Dtn, planes, render
 from keensight.dta.repaints import MARGIN
 from keensight.dta.views import View, surface_points, window_around
-from keensight.frame import Image
 from keensight.io.files import user_path
 from keensight.sim.plans import GREY
-from keensight.spatial import Intrinsics, Pose
 
 _LEAST_RESPONSE = 0.06  # from black paint to white. Less is a reflection, or the DTN's own noise.
 _LENS_BLUR = 0.6
@@ -48,13 +50,15 @@ class Canvas:
     def painted(self, colours: Tensor) -> Tensor:
         """The whole view from 0 to 1, given the paint on each pixel of the mask as (channel, pixel), or one for all."""
         device = colours.device
-        mask, body = torch.tensor(self.mask, device=device), torch.tensor(self.body, device=device)
+        mask = torch.tensor(self.mask, device=device)
+        body = torch.tensor(self.body, device=device)
         texture = colours.new_zeros(4, mask.numel())
         inside = mask.flatten().nonzero()[:, 0]
         texture = texture.index_copy(1, inside, functional.pad(colours.expand(3, len(inside)), (0, 0, 0, 1), value=1))
         # The lens's blur also carries paint to the pixels just outside the mask.
         texture = _blurred(texture.unflatten(1, mask.shape))
-        image, area = planes(self.rgb, device), (slice(None), *self.window)
+        image = planes(self.rgb, device)
+        area = (slice(None), *self.window)
         shaded = render(torch.tensor(self.maps, device=device).float(), texture[:3] / texture[3].clamp(min=1e-6))
         image[area] = torch.where(body, shaded.clamp(max=1), image[area])
         return image
@@ -82,7 +86,8 @@ class Shader:
             body = body if view.repaints else mask & _responding(maps)
         surface = None
         if view.depth is not None:
-            points, (rows, columns) = np.zeros((*mask.shape, 3), np.float32), np.nonzero(view.mask)
+            points = np.zeros((*mask.shape, 3), np.float32)
+            (rows, columns) = np.nonzero(view.mask)
             points[mask] = surface_points(view.lens, view.camera, view.depth, rows, columns)
             surface = projection.triplanar(points, mask)
         stored = maps.half().cpu().numpy()

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from keensight.core.boxes import nms
+from keensight.core.detections import MAX_BOXES, Detections
+from keensight.core.errors import ModelError, require_extra
+from keensight.core.frame import Frame, Image
 from keensight.detect import offline
 from keensight.detect.detector import Detector
-from keensight.detect.overlap import suppress
-from keensight.detections import MAX_BOXES, Detections
 from keensight.dta.search import vehicle_classes
 from keensight.dta.settings import DETR
-from keensight.errors import ModelError, require_extra
-from keensight.frame import Frame, Image
 from keensight.io.files import user_path
 from keensight.robust.compute import fast_dtype
 from keensight.robust.metrics import MAP_CONF
@@ -44,7 +44,7 @@ class VehicleFinder:
         found = self._detect(Frame(rgb, order="rgb")).upright()
         others = np.where(found.labels == label, f"{label} (not counted)", found.labels)
         found = replace(found, labels=np.where(np.isin(found.labels, classes), label, others))
-        return suppress(found, 0.7, len(found)) if len(classes) > 1 else found
+        return nms(found, 0.7, len(found)) if len(classes) > 1 else found
 
 
 class _Transformer:
@@ -64,7 +64,8 @@ class _Transformer:
                 f"Cannot load {name} ({type(error).__name__}). On a connected machine, run `hf download "
                 f"{_DETR_REPOSITORY} --local-dir detr-model`, and pass that folder with --transfer."
             ) from error
-        self._model, self._device = model.to(device, memory_format=torch.channels_last).eval(), device
+        self._model = model.to(device, memory_format=torch.channels_last).eval()
+        self._device = device
         self.labels = [model.config.id2label[number] for number in range(len(model.config.id2label))]
 
     @torch.no_grad()
@@ -72,7 +73,8 @@ class _Transformer:
         inputs = self._processor(images=frame.image, return_tensors="pt").to(self._device)
         with torch.autocast(self._device.type, torch.bfloat16, enabled=fast_dtype(self._device) == torch.bfloat16):
             outputs = self._model(**inputs)
-        outputs.logits, outputs.pred_boxes = outputs.logits.float(), outputs.pred_boxes.float()
+        outputs.logits = outputs.logits.float()
+        outputs.pred_boxes = outputs.pred_boxes.float()
         [answer] = self._processor.post_process_object_detection(outputs, MAP_CONF, [frame.size[::-1]])
         boxes, scores, numbers = (answer[part].cpu().numpy() for part in ("boxes", "scores", "labels"))
         return Detections(boxes, scores, np.array(self.labels, object)[numbers])[np.argsort(-scores)]

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from keensight.core.detections import Detections
+from keensight.core.errors import KeensightError, SettingsError
+from keensight.core.frame import Image
 from keensight.detect import models
-from keensight.detections import Detections
 from keensight.dta import scores, trials
 from keensight.dta.canvas import Shader
 from keensight.dta.detectors import VehicleFinder
@@ -18,8 +20,6 @@ from keensight.dta.optimize import LESS_EXACT, PATTERN, digest, origin_of
 from keensight.dta.recording import Recording
 from keensight.dta.settings import BagSettings, DetectorChoice, EvaluateSettings
 from keensight.dta.trials import PAINTS, Trial
-from keensight.errors import KeensightError, SettingsError
-from keensight.frame import Image
 from keensight.io.files import user_path
 from keensight.io.pixels import shrink
 from keensight.robust.compute import choose_device
@@ -32,7 +32,8 @@ log = logging.getLogger(__name__)
 
 _SCENE = ("vehicle", "body", "skies", "samples", "size", "fov", "distances", "pitches")
 _NEW_SEEDS = 1_000_003
-_KEPT_VIEWS, _KEPT_SIDE = 120, 480
+_KEPT_VIEWS = 120
+_KEPT_SIDE = 480
 
 
 class Row(NamedTuple):
@@ -53,8 +54,10 @@ class Evaluation:
         path = path / PATTERN if path.is_dir() else path
         if not path.is_file():
             raise SettingsError(f"There is no pattern at {path}. Give the --out folder of `keensight dta optimize`.")
-        self.pattern, self.origin = Pattern.read(path, settings.pattern_size), origin_of(path)
-        before, self._plan = self.origin.get("settings", {}), self.origin.get("plan", {})
+        self.pattern = Pattern.read(path, settings.pattern_size)
+        self.origin = origin_of(path)
+        before = self.origin.get("settings", {})
+        self._plan = self.origin.get("plan", {})
         inherited = {name: before[name] for name in {*BagSettings.model_fields, "dtn", "imgsz"} & before.keys()}
         if "model" not in settings.given():
             inherited |= {name: before[name] for name in DetectorChoice.model_fields.keys() & before.keys()}
@@ -93,20 +96,23 @@ class Evaluation:
         return {"format_version": FORMAT_VERSION, **facts, "pattern": pattern, "rows": rows, "notes": self.notes}
 
     def _load_strangers(self) -> Iterator[VehicleFinder]:
-        for name in (name for name in self.settings.transfer if name not in ("", "none")):
-            try:
-                finder = VehicleFinder(name, 0, (), self._device)
-            except KeensightError as error:
-                if "transfer" in self.settings.given():
-                    raise
-                self.notes.append(f"Transfer to another family was not scored. {error}")
-                log.warning("%s", self.notes[-1])
-            else:
-                finder.name += " (other)" * (finder.name == self._own.name)
-                yield finder
+        for name in self.settings.transfer:
+            if name not in ("", "none"):
+                try:
+                    finder = VehicleFinder(name, 0, (), self._device)
+                except KeensightError as error:
+                    if "transfer" in self.settings.given():
+                        raise
+                    self.notes.append(f"Transfer to another family was not scored. {error}")
+                    log.warning("%s", self.notes[-1])
+                else:
+                    if finder.name == self._own.name:
+                        finder.name += " (other)"
+                    yield finder
 
     def _render(self) -> str:
-        settings, plan = self.settings, self._plan
+        settings = self.settings
+        plan = self._plan
         scene = {name: plan[name] for name in _SCENE if name in plan} | {"frames": settings.frames}
         seed = (plan.get("seed", 0) + _NEW_SEEDS + settings.seed) % 2**32
         stage = RecordSettings.parse(scene | {"seed": seed})
@@ -114,7 +120,8 @@ class Evaluation:
         # Predicted just as the optimisation saw it.
         repainted = plan.get("plan", "repaint") == "repaint"
         references: tuple[Paint, ...] = REPAINTS if repainted else ()
-        shader, name = Shader(settings.dtn, repainted, self._device), Path(self._vehicle).name
+        shader = Shader(settings.dtn, repainted, self._device)
+        name = Path(self._vehicle).name
         for trial in self._progress(trials.on_stage(self.pattern, stage, references), name):
             self._score(trial, trial.rendered, name, "stage", [self._own, *self._strangers], keep=True)
             self._score(trial, self._predicted(trial, shader), name, "predicted", [self._own])
@@ -128,7 +135,8 @@ class Evaluation:
         return shader.kind
 
     def _predict_bag(self) -> str:
-        settings, path = self.settings, user_path(self.settings.bag)
+        settings = self.settings
+        path = user_path(self.settings.bag)
         if not path.exists():
             raise SettingsError(f"{path} does not exist. Give the bag with --bag, or score on the stage with --stage.")
         recording = Recording(path, settings)
@@ -168,7 +176,8 @@ class Evaluation:
     ) -> None:
         view = trial.view
         for finder in finders:
-            row, answers = Row(finder.name, vehicle, renderer), [finder(each, view.label) for each in pictures]
+            row = Row(finder.name, vehicle, renderer)
+            answers = [finder(each, view.label) for each in pictures]
             self._outcomes[row].append([scores.Outcome.of(found, view.truth, view.others) for found in answers])
             self._places[row].append(view.place)
             if keep and finder is self._own and len(self.examples) < _KEPT_VIEWS:

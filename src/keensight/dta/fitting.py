@@ -15,16 +15,17 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
+from keensight.core.errors import ModelError, SettingsError, SourceError
+from keensight.core.frame import Image
 from keensight.dta import network
 from keensight.dta.job import run_steps
 from keensight.dta.network import Dtn, planes, render
 from keensight.dta.repaints import MARGIN, Repaints, open_repaints
 from keensight.dta.settings import FitSettings
-from keensight.dta.shelf import Shelf
 from keensight.dta.views import window_around
-from keensight.errors import ModelError, SettingsError, SourceError
-from keensight.frame import Image
-from keensight.io.files import readable, write_atomically
+from keensight.io.atomic import write_atomically
+from keensight.io.cache import DiskList
+from keensight.io.files import readable
 from keensight.io.pixels import to_png
 from keensight.robust.compute import choose_device, fast_dtype
 from keensight.robust.job import CHECKPOINT, FORMAT_VERSION, JobFolder
@@ -32,7 +33,8 @@ from keensight.robust.training.optimizers import Optimizer, scheduled
 
 log = logging.getLogger(__name__)
 
-METRICS, VAL = "metrics.json", "val"
+METRICS = "metrics.json"
+VAL = "val"
 _WEIGHT_DECAY = 0.1
 _LONGEST = 224  # larger vehicles are trained on at a lower resolution
 _OWN_PAINT = 0.6
@@ -42,14 +44,17 @@ def fit(
     data: Sequence[Path], out: Path, settings: FitSettings, val: Path | None = None, *, overwrite: bool = False
 ) -> dict[str, Any]:
     """Train, or resume the unfinished run in `out`. Gives the contents of metrics.json."""
-    began, device = time.monotonic(), choose_device(settings.device)
+    began = time.monotonic()
+    device = choose_device(settings.device)
     if val and val.resolve() in [path.resolve() for path in data]:
         raise SettingsError("--val names the data that is fitted. Give it other views.")
     inputs = [*data, *filter(None, [val])]
-    names, skipped = [network.FILE, VAL, METRICS], [] if val else [VAL]
+    names = [network.FILE, VAL, METRICS]
+    skipped = [] if val else [VAL]
     with JobFolder(out, "dta fit", names, overwrite=overwrite, inputs=inputs, skipped=skipped) as folder:
-        sources, held_out = [open_repaints(path, settings) for path in data], val and open_repaints(val, settings)
-        views = Shelf(each.cropped() for each in tqdm(chain(*sources), "reading", unit="view") if each.target.any())
+        sources = [open_repaints(path, settings) for path in data]
+        held_out = val and open_repaints(val, settings)
+        views = DiskList(each.cropped() for each in tqdm(chain(*sources), "reading", unit="view") if each.target.any())
         if not views:
             raise SourceError(
                 "No view shows a vehicle. texture/ must have the paint on the vehicle and black elsewhere."
@@ -70,10 +75,13 @@ def fit(
 @torch.no_grad()
 def predict(dtn: Dtn, view: Repaints) -> Image:
     """The whole view under each of its paints."""
-    predicted, device = np.repeat(view.reference[None], len(view.names), axis=0), next(dtn.parameters()).device
+    predicted = np.repeat(view.reference[None], len(view.names), axis=0)
+    device = next(dtn.parameters()).device
     if view.target.any():
-        crop, (rows, columns) = view.cropped(), window_around(view.target, MARGIN)
-        reference, mask = planes(crop.reference, device), torch.tensor(crop.target, device=device)[None].float()
+        crop = view.cropped()
+        (rows, columns) = window_around(view.target, MARGIN)
+        reference = planes(crop.reference, device)
+        mask = torch.tensor(crop.target, device=device)[None].float()
         maps, mirrored = dtn([reference, reference.flip(2)], [mask, mask.flip(2)])
         textures = planes(crop.textures, device)
         painted = (render(maps, textures) + render(mirrored.flip(2), textures)) / 2
@@ -101,10 +109,12 @@ def score(dtn: Dtn, views: Iterable[Repaints], folder: Path | None = None) -> di
 
 
 class _Fitter:
-    def __init__(self, views: Shelf[Repaints], settings: FitSettings, device: torch.device) -> None:
+    def __init__(self, views: DiskList[Repaints], settings: FitSettings, device: torch.device) -> None:
         torch.manual_seed(settings.seed)
         self.network = Dtn(settings.variant).to(device)
-        self._views, self._settings, self._device = views, settings, device
+        self._views = views
+        self._settings = settings
+        self._device = device
         self._optimizer = Optimizer(self.network, "muon", settings.lr, _WEIGHT_DECAY)
 
     def step(self, number: int, progress: float) -> dict[str, float]:
@@ -132,15 +142,19 @@ class _Fitter:
 
     def _example(self, index: int, random: np.random.Generator) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The reference, its mask, the textures and their true renders: mirrored, and with a looser or tighter crop."""
-        view, device = self._views[index], self._device
-        reference, truths = planes(view.reference, device), planes(view.rendered, device)
-        textures, mask = planes(view.textures, device), torch.tensor(view.target, device=device)[None].float()
+        view = self._views[index]
+        device = self._device
+        reference = planes(view.reference, device)
+        truths = planes(view.rendered, device)
+        textures = planes(view.textures, device)
+        mask = torch.tensor(view.target, device=device)[None].float()
         if len(truths) > 1:
             if random.random() < _OWN_PAINT:  # a bag without repaints shows the vehicle in any colour
                 shares = torch.tensor(random.dirichlet(np.full(len(truths), 0.25))).to(truths)
                 reference = torch.einsum("p,pchw->chw", shares, truths)
             some = random.permutation(len(truths))[:3]
-            textures, truths = textures[some], truths[some]
+            textures = textures[some]
+            truths = truths[some]
         stack = torch.cat([reference, mask, textures.expand_as(truths).flatten(0, 1), truths.flatten(0, 1)])
         if (scale := _LONGEST / max(stack.shape[1:])) < 1:
             size = [max(1, round(side * scale)) for side in stack.shape[1:]]

@@ -10,20 +10,24 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
+from keensight.core.arrays import Array
+from keensight.core.frame import Image
 from keensight.detect.letterbox import PADDING
-from keensight.detections import Array
 from keensight.dta import projection
 from keensight.dta.canvas import Canvas, Shader
 from keensight.dta.recording import Recording
-from keensight.dta.shelf import Shelf
-from keensight.frame import Image
+from keensight.io.cache import DiskList
 from keensight.robust.batch import Batch
 
 _CONTEXT = 48  # of the detector's pixels, on each side of the vehicle
 _SIDE_STEP = 64  # few input shapes, since each has kernels to compile
 _NEIGHBOURS = 0.08
-_ZOOM, _BRIGHTNESS, _CONTRAST, _NOISE = 0.12, 0.06, 0.12, 0.012
-_MAIN_COLOURS, _COLOUR_SAMPLES = 4, 20_000
+_ZOOM = 0.12
+_BRIGHTNESS = 0.06
+_CONTRAST = 0.12
+_NOISE = 0.012
+_MAIN_COLOURS = 4
+_COLOUR_SAMPLES = 20_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,9 @@ class Gallery:
         self, recording: Recording, shader: Shader, imgsz: int, views: int, on_view: Callable[[], None] = lambda: None
     ) -> None:
         self._imgsz = imgsz
-        sizes, backgrounds, labels = [], [], []
+        sizes = []
+        backgrounds = []
+        labels = []
 
         def prepared(canvas: Canvas) -> Canvas:
             on_view()
@@ -54,7 +60,7 @@ class Gallery:
             return canvas
 
         stream = tqdm(recording.views(held_out=False), "reading", unit="view")
-        self.canvases = Shelf(prepared(shader(view.shrunk(imgsz))) for view in stream)
+        self.canvases = DiskList(prepared(shader(view.shrunk(imgsz))) for view in stream)
         self.label = max(set(labels), key=labels.count)
         self.sizes = np.array(sizes)
         """Width and height of the vehicle in each view, in the detector's pixels."""
@@ -64,7 +70,8 @@ class Gallery:
     def main_colours(self) -> Tensor:
         """Of the backgrounds, as (colour, channel)."""
         cv2.setRNGSeed(0)
-        pixels, criteria = self._backgrounds.astype(np.float32) / 255, (cv2.TERM_CRITERIA_MAX_ITER, 20, 0)
+        pixels = self._backgrounds.astype(np.float32) / 255
+        criteria = (cv2.TERM_CRITERIA_MAX_ITER, 20, 0)
         start = np.zeros((len(pixels), 1), np.int32)
         return torch.tensor(cv2.kmeans(pixels, _MAIN_COLOURS, start, criteria, 1, cv2.KMEANS_PP_CENTERS)[2])
 
@@ -85,7 +92,9 @@ class Gallery:
         random: np.random.Generator,
     ) -> Batch:
         """Each view under its own pattern. One texel is flat paint."""
-        rows, truths, others = [], [], []
+        rows = []
+        truths = []
+        others = []
         for index, pattern, layout in zip(chosen, patterns, layouts, strict=True):
             canvas = self.canvases[index]
             scale = self._scale(canvas) * (1 + _ZOOM * random.uniform(-1, 1))

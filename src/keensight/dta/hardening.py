@@ -33,7 +33,9 @@ class Camouflage:
     """Replaces the end of each batch with repainted views. `other` attacks the ordinary images, if it is given."""
 
     def __init__(self, settings: TrainSettings, model: Yolo, device: torch.device, other: Adversary | None) -> None:
-        self._settings, self._device, self._other = settings, device, other
+        self._settings = settings
+        self._device = device
+        self._other = other
         source = user_path(settings.camouflage)
         known = origin_of(source / PATTERN).get("settings", {})
         bag = Path(known.pop("bag", source))
@@ -42,7 +44,8 @@ class Camouflage:
         self._search, self._gallery, _ = begin_search(Recording(bag, options), model, options, device)
         self._earlier = [planes(Pattern.read(source / PATTERN).rgb, device)] if known else []
         self._search.start_afresh(0, self._earlier[0] if known else None)
-        self._steps, self._score = 0, 0.0
+        self._steps = 0
+        self._score = 0.0
 
     def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> tuple[Batch, Tensor]:
         if self._steps % _TURN == 0:
@@ -67,22 +70,26 @@ class Camouflage:
 
     def restore(self, state: dict[str, Any]) -> None:
         self._search.restore(state)
-        self._earlier, self._steps = [each.to(self._device) for each in state["patterns"]], state["camouflage_steps"]
+        self._earlier = [each.to(self._device) for each in state["patterns"]]
+        self._steps = state["camouflage_steps"]
 
     def _optimise(self, model: Yolo) -> None:
         """A pattern that has had its time is kept, and a fresh one looks for another blind spot."""
-        settings, search = self._settings, self._search
+        settings = self._settings
+        search = self._search
         if self._steps and self._steps // _TURN % -(-settings.pattern_life // _TURN) == 0:
             self._earlier = [*self._earlier, search.pattern.detach().clone()][-_KEPT_PATTERNS:]
             search.start_afresh(self._steps)
         search.aim_at(model)
-        first, count = self._steps * settings.pattern_steps, _TURN * settings.pattern_steps
+        first = self._steps * settings.pattern_steps
+        count = _TURN * settings.pattern_steps
         self._score = float(np.mean([search.step(n, _STEADY)["score"] for n in range(first, first + count)]))
 
     @torch.no_grad()
     def _repainted(self, count: int, ordinary: Tensor, random: np.random.Generator) -> Batch:
         """Photographs as paint teach that what is drawn on a vehicle does not say what it is."""
-        current, layout = self._search.pattern, self._search.layout
+        current = self._search.pattern
+        layout = self._search.layout
 
         def paint(kind: str) -> tuple[Tensor, Layout]:
             anywhere = replace(layout, metres=layout.metres * 2 ** random.uniform(-1, 0.7), shift=1)

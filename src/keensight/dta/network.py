@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from keensight.core.errors import ModelError
+from keensight.core.frame import Image
 from keensight.detect.models import MAX_MODEL_BYTES, SHIPPED
 from keensight.dta.settings import Variant
-from keensight.errors import ModelError
-from keensight.frame import Image
 from keensight.robust.job import save_tensors
 
 FORMAT_VERSION = 1
@@ -38,13 +38,15 @@ class _Conv(nn.Sequential):
     def __init__(self, before: int, after: int, size: int = 3, stride: int = 1) -> None:
         super().__init__()
         self.conv = nn.Conv2d(before, after, size, stride, size // 2, bias=False)
-        self.bn, self.activation = nn.BatchNorm2d(after), nn.SiLU()
+        self.bn = nn.BatchNorm2d(after)
+        self.activation = nn.SiLU()
 
 
 class _Block(nn.Module):
     def __init__(self, variant: Variant, width: int) -> None:
         super().__init__()
-        self._variant, growth = variant, width // 2
+        self._variant = variant
+        growth = width // 2
         if variant == "dense":
             self.layers = nn.ModuleList(_Conv(width + number * growth, growth) for number in range(2))
             self.transition = _Conv(width + 2 * growth, width, 1)

@@ -13,6 +13,8 @@ import cv2
 import numpy as np
 import torch
 
+from keensight.core.errors import SettingsError
+from keensight.core.frame import Image
 from keensight.detect import checkpoints, models
 from keensight.detect.checkpoints import Yolo
 from keensight.dta.canvas import Shader
@@ -21,9 +23,8 @@ from keensight.dta.job import run_steps
 from keensight.dta.recording import Recording
 from keensight.dta.search import PatternSearch
 from keensight.dta.settings import Method, OptimizeSettings, Progress
-from keensight.errors import SettingsError
-from keensight.frame import Image
-from keensight.io.files import user_path, write_atomically
+from keensight.io.atomic import write_atomically
+from keensight.io.files import user_path
 from keensight.io.outputs import paths_among
 from keensight.io.pixels import to_png
 from keensight.robust.compute import choose_device
@@ -32,7 +33,9 @@ from keensight.sim.pattern import Pattern
 
 log = logging.getLogger(__name__)
 
-PATTERN, PREVIEW, RESULT = "pattern.png", "preview.png", "optimisation.json"
+PATTERN = "pattern.png"
+PREVIEW = "preview.png"
+RESULT = "optimisation.json"
 LESS_EXACT = (
     "The bag has no repaints, so the shipped DTN says where paint goes and how it looks. It was trained on the stage, "
     "and is less exact than repaints or a DTN fitted to your simulator."
@@ -53,7 +56,8 @@ def begin_search(
     method: Method = ("triplanar" if recording.has_depth else "dta") if settings.method == "auto" else settings.method
     if method == "triplanar":
         recording.require_depth()
-    shader, imgsz = Shader(settings.dtn, recording.has_repaints, device), settings.imgsz or model.imgsz
+    shader = Shader(settings.dtn, recording.has_repaints, device)
+    imgsz = settings.imgsz or model.imgsz
     if shader.kind == "shipped DTN":
         log.warning(LESS_EXACT)
     gallery = Gallery(recording, shader, imgsz, settings.views, lambda: watch(None, None))
@@ -65,10 +69,12 @@ def optimize(
     bag: Path, out: Path, settings: OptimizeSettings, *, overwrite: bool = False, watch: Watch = lambda *_: None
 ) -> dict[str, Any]:
     """Optimise, or resume the unfinished run in `out`. Gives the contents of optimisation.json."""
-    began, device = time.monotonic(), choose_device(settings.device)
+    began = time.monotonic()
+    device = choose_device(settings.device)
     inputs = [bag, *paths_among({"model": settings.model, "dtn": settings.dtn})]
     with JobFolder(out, "dta optimize", [PATTERN, PREVIEW, RESULT], overwrite=overwrite, inputs=inputs) as folder:
-        recording, path = Recording(bag, settings), models.locate(settings.model)
+        recording = Recording(bag, settings)
+        path = models.locate(settings.model)
         search, gallery, facts = begin_search(recording, checkpoints.load(path), settings, device, watch)
         facts |= {"model_sha256": digest(path), "data": recording.fingerprint}
         given = settings.model_dump(mode="json", include=set(OptimizeSettings.model_fields))

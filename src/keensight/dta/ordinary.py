@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+from keensight.core.frame import Frame, Image
 from keensight.detect.detector import Detector
 from keensight.dta.recording import Recording
 from keensight.dta.settings import BagSettings
-from keensight.frame import Frame, Image
-from keensight.io.files import write_atomically
+from keensight.io.atomic import write_atomically
 from keensight.io.outputs import OutputFolder
 from keensight.io.pixels import to_jpeg
 

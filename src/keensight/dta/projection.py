@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from keensight.detections import Array
+from keensight.core.arrays import Array
+from keensight.core.pose import Pose
 from keensight.sim.pattern import PLANES
-from keensight.spatial import Pose
 
 _SIDES = np.array([2.1, 0.85, 1.1])  # a car's nose, flank and bonnet, from its origin
 _GRAZING = 0.05

@@ -3,59 +3,67 @@
 import json
 import logging
 import math
-import re
-from collections import Counter, OrderedDict
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from keensight.core.errors import FrameError, SourceError, suggestion
+from keensight.core.frame import Frame, Image, three_channels
+from keensight.core.history import History
+from keensight.core.position import NoPositionError
+from keensight.core.samples import Paint, SideImage
+from keensight.core.synchroniser import Patience
+from keensight.core.telemetry import Telemetry
 from keensight.dta.settings import BagSettings
 from keensight.dta.views import NoViewError, View, find_target, tags_in
-from keensight.errors import FrameError, SourceError, suggestion
-from keensight.frame import Image, Packet, three_channels
-from keensight.geo.history import NoPositionError
-from keensight.geo.telemetry import Telemetry
-from keensight.io import companions, messages, wire
 from keensight.io.bags.bag import Bag, storage_files
-from keensight.io.sources.bag import choose_camera
+from keensight.io.bags.camera import PAINT, BagCamera
+from keensight.io.ros import msg_types
+from keensight.io.ros import telemetry_topics as roles
+from keensight.io.ros.camera_topics import is_same_topic, namespace_of, side_cameras
+from keensight.io.ros.image_decoder import Picture
+from keensight.io.settings import TelemetrySettings
 from keensight.sim.plans import GREY, REPAINTS, Colour
 from keensight.sim.record import PLAN_NOTE
 
 log = logging.getLogger(__name__)
 
-_WAITING_FRAMES = 12  # for the other cameras' images and the transforms of a stamp
+_PATIENCE = Patience(math.inf, 12)  # a simulator's step can take any time
 _POSE_TIMEOUT_S = 0.1
-_NAMES = {"semantic": r"semantic|(?<!instance_)seg", "depth": "depth", "instance": "instance"}
+_SAME_TICK_S = 0.001  # bridges round one tick's time differently for each sensor
 _BESIDE = "beside the colour camera, with its pose, size and field of view"
 
 
 @dataclass
 class _Moment:
-    """The messages of one stamp."""
+    """What belongs to one stamp."""
 
-    images: dict[str, bytes] = field(default_factory=dict)
-    paint: Colour | None = None
+    colour: Picture
+    others: dict[str, SideImage | None]
+    paint: Colour | None
 
 
 class Recording:
     def __init__(self, path: Path, settings: BagSettings) -> None:
         if not (path.exists() and storage_files(path)):
             raise SourceError(f"{path} is not a bag. Record one: keensight sim record repaint --out {path}")
-        self.path, self._settings, self._bag = path, settings, Bag(path, log.warning)
-        self._kinds = {name: topic.kind for name, topic in self._bag.topics.items() if topic.messages}
-        self.topic = choose_camera(self._bag, path, settings.topic)
-        self._cameras = {"colour": self.topic} | self._other_cameras()
-        told = companions.companions(self._kinds, self.topic)
-        self._told = {topic: role for topic, kind in told.items() if (role := companions.role_of(topic, kind))}
-        self._require("semantic" in self._cameras, "semantic images", "sensor.camera.semantic_segmentation")
-        self._require("camera_info" in self._told.values(), f"{companions.camera_of(self.topic)}/camera_info")
-        self._require(bool({"tf", "tf_static"} & set(self._told.values())), "/tf", "sensor.pseudo.tf")
-        paint = f"/carla/{settings.target.strip('/')}/paint"
-        self._paint_topic = paint if self._kinds.get(paint) == messages.COLOUR else ""
-        self.has_repaints, self.has_depth = bool(self._paint_topic), "depth" in self._cameras
+        self.path = path
+        self._settings = settings
+        self._bag = Bag(path, log.warning)
+        self._camera = BagCamera(self._bag, path, settings.topic)
+        self.topic = self._camera.topic
+        self._side_topics = self._find_side_cameras()
+        filled = {roles.role_of(*each) for each in self._camera.telemetry_topics.items()}
+        self._require("semantic" in self._side_topics, "semantic images", "sensor.camera.semantic_segmentation")
+        self._require(roles.CAMERA_INFO in filled, f"{namespace_of(self.topic)}/camera_info")
+        self._require(roles.TF in filled or roles.TF_STATIC in filled, "/tf", "sensor.pseudo.tf")
+        self._paint_topic = f"/carla/{settings.target.strip('/')}/paint"
+        self.has_repaints = self._bag.msg_types.get(self._paint_topic) == msg_types.COLOUR
+        self.has_depth = "depth" in self._side_topics
         self.poses = max(1, self._bag.topics[self.topic].messages // (len(REPAINTS) if self.has_repaints else 1))
         self.plan: dict[str, Any] = json.loads(self._bag.notes.get(PLAN_NOTE, "{}"))
         """The settings of our recorder, if it made the bag."""
@@ -82,7 +90,9 @@ class Recording:
         wanted = [number for number in range(self.poses) if held_out in (None, self.held_out(number))]
         count = min(len(wanted), limit or self._settings.views)
         chosen = {wanted[index * len(wanted) // count] for index in range(count)}
-        telemetry, reasons, found = Telemetry(), Counter[str](), 0
+        telemetry = Telemetry()
+        reasons = Counter[str]()
+        found = 0
         for number, frames in enumerate(self._poses(telemetry)):
             if number in chosen:
                 try:
@@ -101,101 +111,107 @@ class Recording:
         if reasons:
             log.warning("Left out %d of %d views: %s.", reasons.total(), count, why)
 
-    def _other_cameras(self) -> dict[str, str]:
-        images = [topic for topic, kind in self._kinds.items() if kind in wire.IMAGE_TYPES]
-        found: dict[str, str] = {}
-        for role, pattern in _NAMES.items():
-            if named := getattr(self._settings, f"{role}_topic", ""):
-                if not (fitting := [topic for topic in images if topic.strip("/") == named.strip("/")]):
+    def _find_side_cameras(self) -> dict[str, str]:
+        """The topic of each content."""
+        images = self._camera.image_topics
+        found = {}
+        for content in ("semantic", "depth", "instance"):
+            if named := getattr(self._settings, f"{content}_topic", ""):
+                fitting = [topic for topic in images if is_same_topic(topic, named)]
+                if not fitting:
                     raise SourceError(f"{self.path} has no images on {named}. {suggestion(named, images)}")
             else:
-                fitting = [topic for topic in images if re.search(pattern, topic) and topic != self.topic]
-            nearest = companions.nearest(fitting, self.topic)
-            if len(nearest) > 1 and role != "instance":
-                raise SourceError(f"Several {role} cameras fit: {', '.join(nearest)}. Choose one with --{role}-topic.")
-            found |= {role: nearest[0]} if len(nearest) == 1 else {}
+                fitting = side_cameras(images, self.topic, content)
+            if len(fitting) == 1:
+                found[content] = fitting[0]
+            elif fitting and content != "instance":
+                raise SourceError(
+                    f"Several {content} cameras fit: {', '.join(fitting)}. Choose one with --{content}-topic."
+                )
         return found
 
     def _require(self, present: bool, what: str, sensor: str = "") -> None:
-        if not present:
-            where = _BESIDE if "camera" in sensor else "to the camera's carrier and to the target"
-            add = f"add a {sensor} {where} in objects.json, and " if sensor else ""
-            flag = " If it is there under another name, pass --semantic-topic or --depth-topic." * ("camera" in sensor)
-            raise SourceError(
-                f"{self.path} has no {what}. With carla_ros_bridge, {add}give `ros2 bag record` its topics. "
-                f"`keensight sim record repaint` records all that is needed.{flag} It has: {', '.join(self._kinds)}."
-            )
+        if present:
+            return
+        add = flags = ""
+        if "camera" in sensor:
+            add = f"add a {sensor} {_BESIDE} in objects.json, and "
+            flags = " If it is there under another name, pass --semantic-topic or --depth-topic."
+        elif sensor:
+            add = f"add a {sensor} to the camera's carrier and to the target in objects.json, and "
+        raise SourceError(
+            f"{self.path} has no {what}. With carla_ros_bridge, {add}give `ros2 bag record` its topics. "
+            f"`keensight sim record repaint` records all that is needed.{flags} "
+            f"It has: {', '.join(self._bag.msg_types)}."
+        )
 
-    def _poses(self, telemetry: Telemetry) -> Iterator[list[tuple[int, _Moment]]]:
+    def _poses(self, telemetry: Telemetry) -> Iterator[list[_Moment]]:
         """The frames of each pose: one, or a grey one and its repaints."""
-        frames: list[tuple[int, _Moment]] = []
-        for stamp, moment in self._moments(telemetry):
-            if "colour" in moment.images:
-                if frames and (not self.has_repaints or moment.paint == GREY or len(frames) == len(REPAINTS)):
-                    yield frames
-                    frames = []
-                frames.append((stamp, moment))
+        frames: list[_Moment] = []
+        for moment in self._moments(telemetry):
+            if frames and (not self.has_repaints or moment.paint == GREY or len(frames) == len(REPAINTS)):
+                yield frames
+                frames = []
+            frames.append(moment)
         if frames:
             yield frames
 
-    def _moments(self, telemetry: Telemetry) -> Iterator[tuple[int, _Moment]]:
-        roles = {topic: role for role, topic in self._cameras.items()}
-        topics = [*roles, *(topic for topic, role in self._told.items() if role in ("tf", "tf_static", "camera_info"))]
-        waiting: OrderedDict[int, _Moment] = OrderedDict()
-        for topic, time, data in self._bag.messages([*topics, *filter(None, [self._paint_topic])]):
-            kind = self._kinds[topic]
-            try:
-                data = wire.from_ros1(data, kind) if self._bag.topics[topic].encoding == "ros1" else data
-                if topic in roles:
-                    # Bridges round one tick's time differently for each sensor.
-                    waiting.setdefault(round(wire.peek_stamp(data), -6), _Moment()).images[roles[topic]] = data
-                elif topic == self._paint_topic:  # it has no header, and is recorded at its frame's stamp
-                    colour = wire.decode(data, kind)
-                    paint = tuple(round(255 * part) for part in (colour.r, colour.g, colour.b))
-                    waiting.setdefault(round(time, -6), _Moment()).paint = paint
-                else:
-                    telemetry.feed(Packet(topic, kind, data))
-            except FrameError as error:
-                log.warning("Skipped a message on %s: %s", topic, error)
-            if len(waiting) > _WAITING_FRAMES:
-                yield waiting.popitem(last=False)
-        yield from waiting.items()
+    def _moments(self, telemetry: Telemetry) -> Iterator[_Moment]:
+        beside = {topic: content for content, topic in self._side_topics.items()}
+        if self.has_repaints:
+            beside[self._paint_topic] = PAINT
+        recent: dict[Hashable, History[Any]] = defaultdict(lambda: History("", kept=2 * _PATIENCE.frames))
 
-    def _view(self, frames: list[tuple[int, _Moment]], telemetry: Telemetry) -> View:
-        (stamp, moment), target = frames[0], self._settings.target
-        for role in self._cameras.keys() - moment.images.keys():
-            raise NoViewError(f"{self._cameras[role]} has no image of the same stamp (record in synchronous mode)")
-        colour = wire.decode_image(moment.images["colour"], self._kinds[self.topic])
-        lens = telemetry.lenses.nearest(stamp, math.inf)[1]
-        if lens is None:
+        def skip(number: int, error: FrameError) -> None:
+            log.warning("Skipped message %d on %s: %s", number, self.topic, error)
+
+        for each, samples in self._camera.read(TelemetrySettings.parse({}), skip, beside=beside, patience=_PATIENCE):
+            telemetry.add(samples)
+            for sample in samples:
+                if isinstance(sample, (SideImage, Paint)):
+                    recent[sample.series].add(sample)
+            stamp = each.picture.stamp
+            others = {content: recent[SideImage, content].find(stamp, _SAME_TICK_S) for content in self._side_topics}
+            paint = recent[Paint].find(stamp, _SAME_TICK_S)
+            yield _Moment(each.picture, others, paint.rgb if paint else None)
+
+    def _view(self, frames: list[_Moment], telemetry: Telemetry) -> View:
+        colour = frames[0].colour.frame()
+        target = self._settings.target
+        images = {
+            content: self._side_image(content, sample, colour, telemetry)
+            for content, sample in frames[0].others.items()
+        }
+        calibration = telemetry.lenses.find(colour.stamp, math.inf)
+        if not (calibration and calibration.intrinsics):
             raise NoViewError("camera_info has no usable focal length")
-        camera = telemetry.tree.find(colour.frame_id, target, stamp, _POSE_TIMEOUT_S)
+        camera = telemetry.transforms.lookup(colour.frame_id, target, colour.stamp, _POSE_TIMEOUT_S)
         if camera is None:
-            known = ", ".join(telemetry.tree.frames[:12])
+            known = ", ".join(telemetry.transforms.frames[:12])
             raise NoViewError(f"/tf does not link {colour.frame_id} to {target} (it has {known})")
-        images: dict[str, Image] = {}
-        for role in self._cameras.keys() - {"colour"}:
-            topic, data = self._cameras[role], moment.images[role]
-            if role == "depth":
-                frame_id, images[role] = wire.decode_depth(data, self._kinds[topic])
-            else:
-                frame = wire.decode_image(data, self._kinds[topic])
-                frame_id, images[role] = frame.frame_id, frame.bgr()
-            offset = telemetry.tree.find(frame_id, colour.frame_id, stamp, _POSE_TIMEOUT_S)
-            apart = offset and (np.linalg.norm(offset.position) > 0.05 or offset.rotation.trace() < 2.9999)
-            if apart or images[role].shape[:2] != colour.image.shape[:2]:
-                raise NoViewError(f"{topic} shows another view (put its camera {_BESIDE})")
-        lens, depth = lens.resized(colour.size), images.get("depth")
-        parts = find_target(
-            tags_in(images["semantic"]), images.get("instance"), depth, lens, camera, self._settings.extent
-        )
-        view = View(str(colour.stamp), self._rgb(moment), parts[0], lens, camera, depth, {}, *parts[1:])
+        lens = calibration.intrinsics.resized(colour.size)
+        depth = images.get("depth")
+        tags = tags_in(images["semantic"])
+        mask, label, others = find_target(tags, images.get("instance"), depth, lens, camera, self._settings.extent)
+        view = View(str(colour.stamp), _rgb(colour), mask, lens, camera, depth, {}, label, others)
         if not self.has_repaints:
             return view
-        repaints = {each.paint: self._rgb(each) for _, each in frames if each.paint}
+        repaints = {each.paint: _rgb(each.colour.frame()) for each in frames if each.paint}
         if list(repaints) != list(REPAINTS):
             raise NoViewError("some of its repaints are missing")
         return replace(view, repaints=repaints)
 
-    def _rgb(self, moment: _Moment) -> Image:
-        return three_channels(wire.decode_image(moment.images["colour"], self._kinds[self.topic]).bgr(), swap=True)
+    def _side_image(self, content: str, sample: SideImage | None, colour: Frame, telemetry: Telemetry) -> Image:
+        topic = self._side_topics[content]
+        if sample is None:
+            raise NoViewError(f"{topic} has no image of the same stamp (record in synchronous mode)")
+        frame_id, image = sample.decode()
+        offset = telemetry.transforms.lookup(frame_id, colour.frame_id, colour.stamp, _POSE_TIMEOUT_S)
+        is_apart = offset and (np.linalg.norm(offset.position) > 0.05 or offset.rotation.trace() < 2.9999)
+        if is_apart or image.shape[:2] != colour.image.shape[:2]:
+            raise NoViewError(f"{topic} shows another view (put its camera {_BESIDE})")
+        return image
+
+
+def _rgb(frame: Frame) -> Image:
+    return three_channels(frame.bgr(), swap=True)

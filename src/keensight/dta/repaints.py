@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from keensight.core.errors import FrameError, SourceError
+from keensight.core.frame import Image, three_channels
 from keensight.dta.recording import Recording
 from keensight.dta.settings import BagSettings
 from keensight.dta.views import window_around
-from keensight.errors import FrameError, SourceError
-from keensight.frame import Image, three_channels
 from keensight.io.bags.bag import storage_files
 from keensight.io.files import image_files
 from keensight.io.sources.photos import read_photo
@@ -49,14 +49,17 @@ def open_repaints(path: Path, settings: BagSettings) -> Iterator[Repaints]:
         recording.require_repaints()
         return _from_bag(recording)
     folders = {each.name.lower(): each for each in path.iterdir() if each.is_dir()} if path.is_dir() else {}
-    for name in (name for name in FOLDERS if name not in folders):
-        raise SourceError(f"{path} is not a repaint bag, and has no {name}/. Give a folder of {'/, '.join(FOLDERS)}/.")
+    for name in FOLDERS:
+        if name not in folders:
+            raise SourceError(
+                f"{path} is not a repaint bag, and has no {name}/. Give a folder of {'/, '.join(FOLDERS)}/."
+            )
     listings = [
         {file.relative_to(folders[name]).with_suffix("").as_posix(): file for file in image_files(folders[name])}
         for name in FOLDERS
     ]
     for name, listing in zip(FOLDERS, listings, strict=True):
-        for missing in sorted(set().union(*listings) - listing.keys()):
+        if missing := min(set().union(*listings) - listing.keys(), default=None):
             raise SourceError(f"{folders[name]} lacks the image {missing}. Each view needs one in all three folders.")
     if not listings[0]:
         raise SourceError(f"{folders[FOLDERS[0]]} holds no images. Put the grey vehicle's views there.")

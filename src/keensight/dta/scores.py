@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import binomtest
 
-from keensight.detect.matching import pair
-from keensight.detect.overlap import iou, mostly_inside
-from keensight.detections import Array, Detections
+from keensight.core.arrays import Array
+from keensight.core.boxes import iou, mostly_inside
+from keensight.core.detections import Detections
+from keensight.core.matching import COCO_RECALLS, average_precision, match_greedily
 
 _IOU = 0.5
 _RESAMPLES = 1000
-_RECALLS = np.linspace(0, 1, 101)
 _SECTOR = 45
 _MOST_GROUPS = 6
 _MOST_ALARMS = 100  # as COCO
@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
         """`found` is best first."""
         any_score = float(found.scores[iou(found, truth)[:, 0] >= _IOU].max(initial=0))
         found = found[found.labels == truth.labels[0]][:_MOST_ALARMS]
-        hit = pair(iou(found, truth), _IOU) >= 0
+        hit = match_greedily(iou(found, truth), _IOU) >= 0
         excused = mostly_inside(found, ignored).any(axis=1)
         return Outcome(float(found.scores[hit].max(initial=0)), found.scores[~hit & ~excused], any_score)
 
@@ -73,10 +73,8 @@ def average_precisions(outcomes: Sequence[Outcome], weights: Array) -> Array:
     order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
     above = np.array([(outcome.alarms > scores[order, None]).sum(axis=1) for outcome in outcomes])
     hits = weights[:, order].cumsum(axis=1)
-    precisions = np.pad(hits / np.maximum(hits + weights @ above, 1), ((0, 0), (0, 1)))
-    best = np.maximum.accumulate(precisions[:, ::-1], axis=1)[:, ::-1]
-    recalls = hits / weights.sum(axis=1, keepdims=True)
-    return np.array([row[np.searchsorted(own, _RECALLS)].mean() for row, own in zip(best, recalls, strict=True)])
+    curves = zip(hits, weights @ above, weights.sum(axis=1), strict=True)
+    return np.array([average_precision(*curve, COCO_RECALLS) for curve in curves])
 
 
 def _grouped(values: Array, name: str) -> Array:

@@ -7,13 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from keensight.classes import key
+from keensight.core.classes import common_name, key
+from keensight.core.errors import ModelError, SettingsError, suggestion
 from keensight.detect.checkpoints import Yolo, task_of
-from keensight.detect.matching import ALIASES
 from keensight.dta import losses
 from keensight.dta.gallery import Gallery, Layout
 from keensight.dta.settings import Method, OptimizeSettings
-from keensight.errors import ModelError, SettingsError, suggestion
 from keensight.robust.attacks.victim import whole_victim
 from keensight.robust.compute import seeded
 from keensight.robust.training.optimizers import scheduled
@@ -22,10 +21,11 @@ from keensight.robust.training.optimizers import scheduled
 def vehicle_classes(names: Sequence[str], wanted: Sequence[str], label: str) -> list[str]:
     """A model's names for the vehicle: those that the user gives, or those that mean the simulator's `label`."""
     known = {key(name): name for name in names}
-    for name in (name for name in wanted if key(name) not in known):
-        raise SettingsError(f"The model has no class '{name}'. {suggestion(name, names)}")
+    for name in wanted:
+        if key(name) not in known:
+            raise SettingsError(f"The model has no class '{name}'. {suggestion(name, names)}")
     found = [known[key(name)] for name in wanted]
-    found = found or [name for plain, name in known.items() if ALIASES.get(plain, plain) == label]
+    found = found or [name for plain, name in known.items() if common_name(plain) == label]
     if not found:
         raise SettingsError(f"The model has no class '{label}'. Name the vehicle's with --classes: {', '.join(names)}.")
     return found
@@ -37,7 +37,10 @@ class PatternSearch:
     ) -> None:
         if task_of(model) == "obb":
             raise ModelError("Camouflage is tested against upright boxes, and this model's are oriented. Use another.")
-        self._gallery, self._settings, self._method, self._device = gallery, settings, method, device
+        self._gallery = gallery
+        self._settings = settings
+        self._method = method
+        self._device = device
         self.layout = Layout(
             settings.option("pattern_size", method), method == "triplanar", settings.option("shift", method)
         )
@@ -51,16 +54,15 @@ class PatternSearch:
 
     def start_afresh(self, attempt: int, pattern: Tensor | None = None) -> None:
         """From noise, unless a pattern is given."""
-        side, generator = (
-            self._settings.option("texels", self._method),
-            seeded(self._device, self._settings.seed, attempt),
-        )
+        side = self._settings.option("texels", self._method)
+        generator = seeded(self._device, self._settings.seed, attempt)
         noise = torch.rand(3, side, side, generator=generator, device=self._device)
         self.pattern = (noise if pattern is None else pattern.clone()).requires_grad_()
         self._optimizer = torch.optim.Adam([self.pattern], self._settings.lr, betas=(0.9, 0.99))
 
     def step(self, number: int, progress: float) -> dict[str, float]:
-        settings, method = self._settings, self._method
+        settings = self._settings
+        method = self._method
         random = np.random.default_rng([settings.seed, number])
         chosen, shape = self._gallery.similar(settings.batch, random)
         batch = self._gallery.batch(chosen, shape, [self.pattern] * len(chosen), [self.layout] * len(chosen), random)

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from keensight.core.settings import Settings, as_paths
 from keensight.detect.settings import DEFAULT_MODEL, MAX_INPUT_SIDE, Names
 from keensight.geo.settings import Numbers
 from keensight.robust.settings import ComputeSettings
-from keensight.settings import Settings, as_paths
 from keensight.sim.plans import TARGET
 from keensight.sim.settings import MAX_METRES
 

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 
+from keensight.core.errors import require_extra
+from keensight.core.frame import Image, three_channels
+from keensight.core.pose import OPTICAL
 from keensight.dta.canvas import Shader
 from keensight.dta.gallery import predicted
 from keensight.dta.network import planes
 from keensight.dta.views import NoViewError, View, find_target
-from keensight.errors import require_extra
-from keensight.frame import Image, three_channels
 from keensight.sim.pattern import Pattern
 from keensight.sim.plans import REPAINTS, Paint, Script
 from keensight.sim.settings import RecordSettings
-from keensight.spatial import OPTICAL
 
 PAINTS = ("plain", "random", "optimised")
 _ANY_VEHICLE = (4.0, 2.0, 2.0)  # on the stage, the instance image gives the rest
@@ -50,12 +50,14 @@ def on_stage(pattern: Pattern, settings: RecordSettings, references: tuple[Paint
         readings: list[dict[str, Any]] = [{r.sensor.kind: r for r in step.readings if not r.truth} for step in steps]
         pictures = [three_channels(each["colour"].data, swap=True) for each in readings]
         tags, instances, depth = (readings[0][kind].data for kind in ("semantic", "instance", "depth"))
-        lens, camera = readings[0]["colour"].sensor.lens, readings[0]["colour"].pose @ OPTICAL
+        lens = readings[0]["colour"].sensor.lens
+        camera = readings[0]["colour"].pose @ OPTICAL
         try:
             mask, label, others = find_target(tags, instances, depth, lens, camera, _ANY_VEHICLE)
         except NoViewError:
             continue
-        rendered, repaints = pictures[: len(PAINTS)], pictures[len(PAINTS) :]
+        rendered = pictures[: len(PAINTS)]
+        repaints = pictures[len(PAINTS) :]
         view = View(str(number), (repaints or rendered)[0], mask, lens, camera, depth, {}, label, others)
         if references == REPAINTS:
             view = replace(view, repaints=dict(zip(REPAINTS, repaints, strict=True)))

@@ -9,18 +9,20 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from keensight.detections import Array, Detections
-from keensight.frame import Image
+from keensight.core.arrays import Array
+from keensight.core.camera import Intrinsics
+from keensight.core.classes import MOTOR_VEHICLES
+from keensight.core.detections import Detections
+from keensight.core.frame import Image
+from keensight.core.pose import Pose
 from keensight.io.datasets.dataset import ANY_CLASS
 from keensight.sim.labels import LEGEND, LEGEND_BEFORE_0_9_14, Tag
 from keensight.sim.plans import Colour
-from keensight.spatial import Intrinsics, Pose
 
 _LEAST_PIXELS = 60
 _MOST_SPILL = 0.05
 _FLOOR = -0.3  # some vehicles' frames lie above the road
 _AIM = np.array([0, 0, 0.8])
-_VEHICLES = ("car", "truck", "bus")
 
 
 class NoViewError(Exception):
@@ -114,7 +116,7 @@ def find_target(
         raise NoViewError("the camera rides on the target")
     if corners[:, 2].min() < 0.1:
         raise NoViewError("the target is behind or too near the camera")
-    vehicles = np.isin(tags, [tag for tag, name in LEGEND.classes.items() if name in _VEHICLES])
+    vehicles = np.isin(tags, [tag for tag, name in LEGEND.classes.items() if name in MOTOR_VEHICLES])
     outline = np.zeros(tags.shape, np.uint8)
     cv2.fillConvexPoly(outline, cv2.convexHull(lens.project(corners).clip(-1e4, 1e4).astype(np.int32)), 1)
     mask = vehicles & outline.view(bool)

@@ -1,17 +1,17 @@
-"""The ground under a view: flat, or a terrain model."""
+"""The ground under a camera: flat, or a terrain model."""
 
 import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from keensight.detections import Array
-from keensight.errors import SettingsError, require_extra
-from keensight.geo.history import NoPositionError
+from keensight.core.arrays import Array
+from keensight.core.errors import SettingsError, require_extra
+from keensight.core.position import Datum, NoPositionError
+from keensight.geo.camera_pose import CameraPose, Level
+from keensight.geo.enu import EnuOrigin
 from keensight.geo.settings import GeoSettings
-from keensight.geo.view import Anchor, Level, View
 from keensight.io.files import user_path
-from keensight.spatial import Datum
 
 _MOST_RELIEF = 30.0
 _UNKNOWN_TAKE_OFF = 100.0  # metres assumed between take-off and the start of a recording that does not say
@@ -31,7 +31,7 @@ class Hits(NamedTuple):
 class Ground(Protocol):
     datum: Datum
 
-    def meet(self, view: View, rays: Array, lift: Array) -> Hits:
+    def intersect(self, camera: CameraPose, rays: Array, lift: Array) -> Hits:
         """The ground under the point where each ray comes within `lift` of it."""
 
 
@@ -44,17 +44,20 @@ class FlatGround:
         self._settings = settings
         self.datum: Datum = "take-off" if settings.ground_datum == "auto" else settings.ground_datum
 
-    def meet(self, view: View, rays: Array, lift: Array) -> Hits:
-        settings, camera = self._settings, view.pose.position
-        if not (level := view.levels.get(self.datum)):
-            raise _other_datum(view, self.datum)
+    def intersect(self, camera: CameraPose, rays: Array, lift: Array) -> Hits:
+        settings = self._settings
+        position = camera.pose.position
+        if not (level := camera.levels.get(self.datum)):
+            raise _other_datum(camera, self.datum)
         z = settings.ground_altitude - level.altitude
-        if camera[2] <= z + lift.max(initial=0):
-            raise NoPositionError("The camera is not above the ground as it is set. Set ground_altitude or terrain.")
-        points = camera + rays * ((z + lift - camera[2]) / np.where(rays[:, 2] < 0, rays[:, 2], np.nan))[:, None]
+        if position[2] <= z + lift.max(initial=0):
+            raise NoPositionError("The camera is not above the ground as it is set.", "Set ground_altitude or terrain.")
+        points = position + rays * ((z + lift - position[2]) / np.where(rays[:, 2] < 0, rays[:, 2], np.nan))[:, None]
         points[:, 2] = z
-        start, unknown = (0, _UNKNOWN_TAKE_OFF) if view.take_off is None else (view.take_off, 0)
-        away = unknown + np.linalg.norm(points[:, :2] - start, axis=1)
+        if camera.take_off is None:
+            away = _UNKNOWN_TAKE_OFF + np.linalg.norm(points[:, :2], axis=1)
+        else:
+            away = np.linalg.norm(points[:, :2] - camera.take_off, axis=1)
         relief = np.minimum(settings.slope_sigma * away, _MOST_RELIEF)
         sigmas = np.sqrt(level.sigma**2 + settings.ground_sigma**2 + relief**2)
         return Hits(points, np.full(len(rays), settings.ground_altitude), sigmas)
@@ -65,7 +68,8 @@ class Terrain:
         require_extra("terrain", "A terrain model")
         import rasterio
 
-        self._settings, path = settings, user_path(settings.terrain).absolute()
+        self._settings = settings
+        path = user_path(settings.terrain).absolute()
         self.datum: Datum = "sea-level" if settings.ground_datum == "auto" else settings.ground_datum
         try:
             # Other drivers can name files on the network.
@@ -74,49 +78,52 @@ class Terrain:
             self._raster = None
         if not self._raster or not self._raster.crs:
             raise SettingsError(f"{settings.terrain} is not a GeoTIFF with a coordinate system. Export it as one.")
-        self._centre: Anchor | None = None
-        self._grid, self._lowest = np.zeros((0, 0)), math.nan
+        self._centre: EnuOrigin | None = None
+        self._grid = np.zeros((0, 0))
+        self._lowest = math.nan
         self._to_cell = np.zeros((3, 2))
 
-    def meet(self, view: View, rays: Array, lift: Array) -> Hits:
-        if isinstance(view.anchor, str):
-            raise NoPositionError(view.anchor)
-        level, camera = self._level(view, view.anchor), view.pose.position
-        shift = self._load(view.anchor, camera)
-        height = camera[2] + level.altitude
+    def intersect(self, camera: CameraPose, rays: Array, lift: Array) -> Hits:
+        origin = camera.known_origin()
+        level = self._level(camera, origin)
+        position = camera.pose.position
+        shift = self._load(origin, position)
+        height = position[2] + level.altitude
         longest = np.minimum((height - self._lowest + 1) / np.maximum(-rays[:, 2], 1e-6), _REACH)
         lengths = longest[:, None] * np.linspace(0, 1, _STEPS)
-        path = camera + rays[:, None] * lengths[..., None]
+        path = position + rays[:, None] * lengths[..., None]
         clearance = path[..., 2] + level.altitude - lift[:, None] - self._heights(path[..., :2] + shift)
         if (clearance[:, 0] <= 0).any():
-            raise NoPositionError("The camera is below the terrain model. Check ground_datum.")
-        rows, after = np.arange(len(rays)), (clearance <= 0).argmax(axis=1)
-        above, below = clearance[rows, after - 1], clearance[rows, after]
+            raise NoPositionError("The camera is below the terrain model.", "Check ground_datum.")
+        rows = np.arange(len(rays))
+        after = (clearance <= 0).argmax(axis=1)
+        above = clearance[rows, after - 1]
+        below = clearance[rows, after]
         share = np.where(after > 0, above / np.maximum(above - below, 1e-9), np.nan)
         points = path[rows, after - 1] + share[:, None] * (path[rows, after] - path[rows, after - 1])
         points[:, 2] -= lift
         sigmas = np.full(len(rays), math.hypot(level.sigma, self._settings.ground_sigma))
         return Hits(points, points[:, 2] + level.altitude, sigmas)
 
-    def _level(self, view: View, anchor: Anchor) -> Level:
+    def _level(self, camera: CameraPose, origin: EnuOrigin) -> Level:
         """The surer of two ways to the model's datum: an altitude above it, or the model's height at take-off."""
-        ways = [view.levels[self.datum]] if self.datum in view.levels else []
-        if view.take_off is not None and (relative := view.levels.get("take-off")):
-            [column], [row] = self._cells(anchor.geodetic(view.take_off[None])).T
+        ways = [camera.levels[self.datum]] if self.datum in camera.levels else []
+        if camera.take_off is not None and (relative := camera.levels.get("take-off")):
+            [column], [row] = self._cells(origin.to_geodetic(camera.take_off[None])).T
             height = self._read(column - 0.5, row - 0.5, 1, 1, (1, 1))[0, 0]
             if math.isfinite(height):
                 ways.append(Level(height + relative.altitude, math.hypot(relative.sigma, self._settings.ground_sigma)))
         if not ways:
-            raise _other_datum(view, self.datum)
+            raise _other_datum(camera, self.datum)
         return min(ways, key=lambda level: level.sigma)
 
-    def _load(self, anchor: Anchor, camera: Array) -> Array:
+    def _load(self, origin: EnuOrigin, position: Array) -> Array:
         """Hold the terrain around the camera, and give what to add to map points to look them up in it."""
-        latitude, longitude = anchor.geodetic(camera)
-        if not self._centre or not np.hypot(*self._centre.local(latitude, longitude)) < _REACH / 5:
-            self._centre = Anchor(latitude, longitude)
+        latitude, longitude = origin.to_geodetic(position)
+        if not self._centre or not np.hypot(*self._centre.to_enu(latitude, longitude)) < _REACH / 5:
+            self._centre = EnuOrigin(latitude, longitude)
             corners = np.array([(-1.2, -1.2), (1.2, -1.2), (-1.2, 1.2), (1.2, 1.2)]) * _REACH
-            cells = self._cells(self._centre.geodetic(corners))
+            cells = self._cells(self._centre.to_geodetic(corners))
             limits = self._raster.width, self._raster.height
             start, end = np.floor(cells.min(axis=0)).clip(0, limits), np.ceil(cells.max(axis=0)).clip(0, limits)
             size = np.maximum(end - start, 1)
@@ -124,9 +131,9 @@ class Terrain:
             self._grid = self._read(start[0], start[1], size[0], size[1], (shape[1], shape[0]))
             self._lowest = np.fmin.reduce(self._grid, axis=None, initial=np.nan)
             near = corners / 10
-            targets = (self._cells(self._centre.geodetic(near)) - start) * shape / size - 0.5
+            targets = (self._cells(self._centre.to_geodetic(near)) - start) * shape / size - 0.5
             self._to_cell = np.linalg.lstsq(np.column_stack([near, np.ones(4)]), targets)[0]
-        return self._centre.local(latitude, longitude) - camera[:2]
+        return self._centre.to_enu(latitude, longitude) - position[:2]
 
     def _cells(self, places: Array) -> Array:
         """Column and row of each latitude and longitude."""
@@ -141,7 +148,8 @@ class Terrain:
 
         if not (0 <= column <= self._raster.width - width and 0 <= row <= self._raster.height - height):
             return np.full(shape, np.nan, np.float32)
-        window, smooth = windows.Window(column, row, width, height), enums.Resampling.bilinear
+        window = windows.Window(column, row, width, height)
+        smooth = enums.Resampling.bilinear
         values = self._raster.read(1, window=window, out_shape=shape, resampling=smooth, masked=True, out_dtype="f4")
         return values.filled(np.nan) * self._raster.scales[0] + self._raster.offsets[0]
 
@@ -149,15 +157,17 @@ class Terrain:
         cells = np.nan_to_num(points @ self._to_cell[:2] + self._to_cell[2], nan=-1)
         corner = np.floor(cells).astype(int)
         inside = ((corner >= 0) & (corner + 1 < self._grid.shape[::-1])).all(axis=-1)
-        (x, y), (right, down) = corner[inside].T, (cells - corner)[inside].T
+        (x, y) = corner[inside].T
+        (right, down) = (cells - corner)[inside].T
         rows = [self._grid[y + step, x] * (1 - right) + self._grid[y + step, x + 1] * right for step in (0, 1)]
         heights = np.full(inside.shape, np.nan)
         heights[inside] = rows[0] * (1 - down) + rows[1] * down
         return heights
 
 
-def _other_datum(view: View, datum: Datum) -> NoPositionError:
+def _other_datum(camera: CameraPose, datum: Datum) -> NoPositionError:
+    known = " and ".join(camera.levels)
     return NoPositionError(
-        f"The ground's height is above '{datum}', and the camera's is known only above {' and '.join(view.levels)}. "
-        "Give the ground in that datum, and set ground_datum."
+        f"The ground's height is above '{datum}', and the camera's is known only above {known}.",
+        "Give the ground in that datum, and set ground_datum.",
     )

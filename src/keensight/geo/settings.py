@@ -4,21 +4,20 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from keensight.settings import Settings, split_commas
+from keensight.core.settings import split_commas
+from keensight.io.settings import TelemetrySettings
 
 Numbers = Annotated[tuple[float, ...], BeforeValidator(split_commas)]
 
 _FURTHEST = 10_000  # metres
 
 
-class GeoSettings(Settings):
+class GeoSettings(TelemetrySettings):
     fov: float = Field(0, ge=0, lt=175, description="Horizontal field of view in degrees. 0 takes it from the source.")
     mount: Numbers = Field(
         (), description="The camera on the body, where TF lacks it: x,y,z,roll,pitch,yaw in m and °. Pitch 90 is down."
     )
     world_frame: str = Field("map", description="The frame whose axes point east, north and up.")
-    pose_topic: str = Field("", description="The Odometry or PoseStamped topic, where there are several.")
-    fix_topic: str = Field("", description="The NavSatFix topic, where there are several.")
     pose_timeout: float = Field(0.25, gt=0, le=10, description="Seconds from the nearest pose after which it is stale.")
     terrain: str = Field("", description="A GeoTIFF of ground heights in metres. Without one, the ground is flat.")
     ground_altitude: float = Field(

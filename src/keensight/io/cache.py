@@ -1,20 +1,27 @@
-"""Work that is done once and kept. A damaged entry is built again."""
+"""Work that is kept on the disk."""
 
-import contextlib
-import hashlib
 import logging
 import os
+import shutil
+import sqlite3
+import tempfile
+import weakref
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Generic, TypeVar
 
+import diskcache
 from platformdirs import user_cache_path
 
-from keensight.io.files import write_atomically
+from keensight.core.errors import KeensightError
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 MAX_BYTES = 2 << 30
+_FAULTS = (OSError, sqlite3.Error, diskcache.Timeout)
 
 
 def cache_dir() -> Path:
@@ -22,31 +29,46 @@ def cache_dir() -> Path:
 
 
 def cached(key: object, build: Callable[[], bytes]) -> bytes:
-    """The bytes that `build` gives. `key` must name all that they depend on."""
-    path = cache_dir() / "built" / hashlib.sha256(repr(key).encode()).hexdigest()
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        checksum, data = file.read(4), file.read()
-        if checksum == _checksum(data) and data:
-            with contextlib.suppress(OSError):
-                path.touch()
+    """The bytes that `build` gives, built once. `key` must name all that they depend on."""
+    folder = cache_dir() / "models"
+    try:
+        with _open(folder) as cache:
+            data, checksum = cache.get(repr(key), b"", tag=True)
+        if data and checksum == zlib.crc32(data):
             return data
+    except _FAULTS as error:
+        if type(error) is sqlite3.DatabaseError:  # its index is damaged, and all of it can be built again
+            shutil.rmtree(folder, ignore_errors=True)
     data = build()
     try:
-        write_atomically(path, _checksum(data) + data)
-        _drop_least_used(path.parent)
-    except OSError as error:
+        with _open(folder) as cache:
+            cache.set(repr(key), data, tag=zlib.crc32(data))
+    except _FAULTS as error:
         log.warning("Cannot write the cache (%s), so starts will be slow. Point KEENSIGHT_CACHE elsewhere.", error)
     return data
 
 
-def _checksum(data: bytes) -> bytes:
-    return zlib.crc32(data).to_bytes(4, "little")
+def _open(folder: Path) -> diskcache.Cache:
+    return diskcache.Cache(str(folder), size_limit=MAX_BYTES, eviction_policy="least-recently-used")
 
 
-def _drop_least_used(folder: Path) -> None:
-    total = 0
-    with contextlib.suppress(FileNotFoundError):  # another process is tidying too
-        for path in sorted(folder.iterdir(), key=lambda entry: -entry.stat().st_mtime):
-            total += path.stat().st_size
-            if total > MAX_BYTES:
-                path.unlink()
+class DiskList(Generic[T]):
+    """Items in a temporary folder, so that memory does not grow with their number."""
+
+    def __init__(self, items: Iterable[T]) -> None:
+        folder = tempfile.mkdtemp(prefix="keensight-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self._items = diskcache.Cache(folder, eviction_policy="none")
+        for index, item in enumerate(items):
+            try:
+                self._items[index] = item
+            except _FAULTS as error:
+                raise KeensightError(
+                    f"The views do not fit in {tempfile.gettempdir()} ({error}). Lower --views, or set TMPDIR."
+                ) from None
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: int) -> T:
+        return self._items[range(len(self))[index]]

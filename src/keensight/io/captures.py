@@ -12,15 +12,18 @@ from typing import Any
 import cv2
 import numpy as np
 
-from keensight.detections import Array
-from keensight.errors import FrameError, SourceError
-from keensight.frame import Frame, Image
+from keensight.core.arrays import Array
+from keensight.core.camera import Intrinsics
+from keensight.core.errors import FrameError, SourceError
+from keensight.core.frame import Frame, Image
+from keensight.core.pose import Pose
 from keensight.io import pixels
 from keensight.io.files import IMAGE_SUFFIXES, natural_order, reading
-from keensight.spatial import Intrinsics, Pose
 
-MAX_VIEWS, _MAX_JSON_BYTES = 1000, 16 << 20
-_HOMOGRAPHIES, _DEPTH = "homographies.json", 3
+MAX_VIEWS = 1000
+_MAX_JSON_BYTES = 16 << 20
+_HOMOGRAPHIES = "homographies.json"
+_DEPTH = 3
 _LAYOUT = "the layout that docs/search.md describes"
 _INTEGRAL_NAME = re.compile(r"(\d+)-\w+_integrated\w*")
 
@@ -93,7 +96,8 @@ def open_capture(folder: Path) -> Capture:
             names = [Path(entry["imagefile"]).name for entry in entries]
             matrices = [_matrix(entry["M3x4"], 3, 4) for entry in entries]
             poses = [Pose(matrix[:, 3], matrix[:, :3]).inverse() for matrix in matrices]
-            lens, distance = None, 0.0
+            lens = None
+            distance = 0.0
             if calibration := by_name.get("intrinsics.json"):
                 lens, distance = _calibration(calibration)
             files = [by_name.get(name.casefold(), folder / name) for name in names]

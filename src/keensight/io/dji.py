@@ -1,4 +1,4 @@
-"""What DJI aircraft write into photos and subtitle files, as the ROS messages that a driver would have sent."""
+"""What DJI aircraft write into photos and subtitle files."""
 
 import io
 import math
@@ -12,23 +12,16 @@ import PIL.ExifTags
 import PIL.Image
 import srt
 
-from keensight.errors import SourceError
-from keensight.frame import Packet
-from keensight.io import messages, wire
-from keensight.spatial import Intrinsics, Pose
+from keensight.core.camera import Intrinsics
+from keensight.core.errors import SourceError
+from keensight.core.pose import Pose
+from keensight.core.samples import Fix, GimbalAttitude, Height, Home, Lens, Sample
 
 MAX_SRT_BYTES = 256 << 20
-TOPICS = {
-    "/camera_info": messages.CAMERA_INFO,
-    "/dji/fix": messages.FIX,
-    "/dji/home_point": messages.FIX,
-    "/dji/gimbal_attitude": messages.QUATERNION,
-    "/dji/rel_alt": messages.FLOAT64,
-    "/dji/altitude_sea_level": messages.FLOAT64,
-}
 _NUMBER = r"[-+]?\d+(?:\.\d+)?"
 _FULL_FRAME_DIAGONAL = math.hypot(36, 24)
-_GPS, _EXIF = PIL.ExifTags.GPS, PIL.ExifTags.Base
+_GPS = PIL.ExifTags.GPS
+_EXIF = PIL.ExifTags.Base
 
 
 @dataclass(frozen=True)
@@ -45,23 +38,27 @@ class Record:
     """Roll, pitch and yaw in degrees: pitch -90 looks down, and yaw runs clockwise from north."""
     focal_35mm: float = math.nan
 
-    def packets(self, stamp: int, size: tuple[int, int]) -> list[Packet]:
-        # An unknown lens is sent as zeros, so that the last photo's is not taken for this one's.
-        sensor = size if size[0] < 1.6 * size[1] else (size[0], size[0] * 3 / 4)  # 16:9 is cut from a 4:3 sensor
-        focal = np.nan_to_num(self.focal_35mm) * math.hypot(*sensor) / _FULL_FRAME_DIAGONAL
-        lens = Intrinsics(np.array([[focal, 0, size[0] / 2], [0, focal, size[1] / 2], [0, 0, 1]]), size)
-        data = {"/camera_info": messages.encode_camera_info(lens, stamp, "")}
+    def samples(self, stamp: int, size: tuple[int, int]) -> Iterator[Sample]:
+        yield Lens(stamp, self._lens(size))
         if self.latitude or self.longitude:  # both are 0 before the first fix
-            data["/dji/fix"] = messages.encode_fix((self.latitude, self.longitude, self.above_ellipsoid), stamp, "")
-        if any(self.home):
-            data["/dji/home_point"] = messages.encode_fix((*self.home, math.nan), stamp, "")
+            yield Fix(stamp, self.latitude, self.longitude, self.above_ellipsoid)
+            if math.isfinite(self.above_take_off):
+                yield Height(stamp, "take-off", self.above_take_off)
+            if math.isfinite(self.above_sea):
+                yield Height(stamp, "sea-level", self.above_sea)
+        if len(self.home) == 2 and any(self.home):
+            yield Home(stamp, *self.home)
         if self.gimbal and not math.isnan(sum(self.gimbal)):
             roll, pitch, yaw = self.gimbal
-            data["/dji/gimbal_attitude"] = messages.encode_attitude(Pose.of(0, 0, 0, roll, -pitch, 90 - yaw), stamp)
-        if "/dji/fix" in data:  # heights have no stamp, and take their fix's
-            data["/dji/rel_alt"] = wire.serialize(messages.FLOAT64, self.above_take_off)
-            data["/dji/altitude_sea_level"] = wire.serialize(messages.FLOAT64, self.above_sea)
-        return [Packet(topic, TOPICS[topic], message) for topic, message in data.items()]
+            yield GimbalAttitude(stamp, Pose.of(0, 0, 0, roll, -pitch, 90 - yaw))
+
+    def _lens(self, size: tuple[int, int]) -> Intrinsics | None:
+        if not self.focal_35mm > 0:
+            return None
+        width, height = size
+        sensor_height = height if width < 1.6 * height else width * 3 / 4  # 16:9 is cut from a 4:3 sensor
+        focal = self.focal_35mm * math.hypot(width, sensor_height) / _FULL_FRAME_DIAGONAL
+        return Intrinsics(np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]]), size)
 
 
 def from_photo(data: bytes) -> Record | None:
@@ -84,7 +81,8 @@ def from_photo(data: bytes) -> Record | None:
     def tag(name: str) -> float:
         return _number(rf"drone-dji:{name}(?:=\"|>)", xmp)
 
-    altitude, rtk = tag("AbsoluteAltitude"), "RtkAlt" in xmp
+    altitude = tag("AbsoluteAltitude")
+    rtk = "RtkAlt" in xmp
     gimbal = tuple(tag(f"Gimbal{axis}Degree") for axis in ("Roll", "Pitch", "Yaw"))
     if exif.get(_EXIF.Orientation, 1) != 1 or tag("CamReverse") == 1:  # the pixels are turned against the gimbal
         gimbal = ()
@@ -127,7 +125,8 @@ def from_cue(text: str) -> Record | None:
     gimbal = field("gb_roll"), field("gb_pitch"), field("gb_yaw")
     if len(angles := group(r"G\.PRY")) == 3:
         gimbal = angles[1], angles[0], angles[2]
-    focal, zoom = field("focal_len"), field("dzoom_ratio")
+    focal = field("focal_len")
+    zoom = field("dzoom_ratio")
     if not re.search(r"focal_len\s*:\s*\d+\.", text):  # whole numbers are in tenths of a millimetre
         focal /= 10
     focal *= float(np.fmax(zoom / 10_000 if zoom >= 1000 else zoom, 1))

@@ -16,8 +16,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from keensight.errors import KeensightError
-from keensight.io.files import SCRATCH_PREFIX, user_path, write_atomically
+from keensight.core.errors import KeensightError
+from keensight.io.atomic import SCRATCH_PREFIX, write_atomically
+from keensight.io.files import user_path
 from keensight.io.signatures import bears_our_mark
 
 log = logging.getLogger(__name__)

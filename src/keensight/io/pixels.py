@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 import PIL.Image
 
-from keensight.errors import FrameError
-from keensight.frame import MAX_PIXELS, Image, Order, channels, check_size, three_channels
+from keensight.core.errors import FrameError
+from keensight.core.frame import MAX_PIXELS, Image, Order, channels, check_size, three_channels
 
 _PLAIN: dict[str, tuple[int, int, Order]] = {
     # encoding: (bytes a channel, channels, order)
@@ -84,7 +84,8 @@ def unpacked_depth(bgra: Image) -> Image:
 
 
 def _rows(data: Image, kind: str, shape: tuple[int, int, int], step: int, encoding: str) -> Image:
-    (height, width, count), size = shape, np.dtype(kind).itemsize
+    (height, width, count) = shape
+    size = np.dtype(kind).itemsize
     row = width * size * count
     if step < row or len(data) < step * (height - 1) + row:
         raise FrameError(

@@ -5,8 +5,8 @@ import logging
 from collections.abc import Container, Mapping
 from pathlib import Path
 
-from keensight.errors import KeensightError
-from keensight.io.files import write_atomically
+from keensight.core.errors import KeensightError
+from keensight.io.atomic import write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -65,7 +65,8 @@ def _is_our_bag_file(file: Path) -> bool:
 
 
 def _is_one_of_a_series(file: Path) -> bool:
-    folder, home = file.parent.name, file.parent.parent
+    folder = file.parent.name
+    home = file.parent.parent
     if folder == "fixed-examples":
         return bool(re.fullmatch(r"\d+\.png", file.name)) and bears_our_mark(home / "recipe.json")
     if folder in ("images", "labels"):

@@ -1,6 +1,6 @@
 """Result files. Each is written as frames arrive, and what was written opens after a crash."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -10,19 +10,26 @@ import cv2
 import numpy as np
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
-from keensight.detections import Detections
-from keensight.frame import Frame, Image, Packet
-from keensight.io import wire
-from keensight.io.files import LineFile
-from keensight.spatial import Position
+from keensight.core.detections import Detections
+from keensight.core.frame import Frame, Image
+from keensight.core.position import position_fields
+from keensight.io.atomic import LineFile
+from keensight.io.ros import cdr, msg_types
+from keensight.io.ros.detections import encode_detections
+from keensight.io.ros.images import encode_jpeg
+from keensight.io.ros.msg_types import RosMessage
+
+JSONL = "detections.jsonl"
 
 
 class JsonlWriter:
     def __init__(self, path: Path) -> None:
         self._file = LineFile(path, "xb")
 
-    def write(self, frame: Frame, found: Detections) -> None:
-        boxes, scores = found.boxes.astype(float).round(2).tolist(), found.scores.astype(float).round(4).tolist()
+    def write(self, frame: Frame, found: Detections, skipped: Sequence[str] = ()) -> None:
+        """`skipped` names the outputs that had no time for this frame."""
+        boxes = found.boxes.astype(float).round(2).tolist()
+        scores = found.scores.astype(float).round(4).tolist()
         items: list[dict[str, Any]] = []
         for row, label in enumerate(found.labels):
             item = {"box": boxes[row], "score": scores[row], "label": label}
@@ -30,12 +37,16 @@ class JsonlWriter:
                 item["angle"] = round(float(found.angles[row]), 4)
             if found.tracks is not None and found.tracks[row]:
                 item["track"] = int(found.tracks[row])
-            if found.positions is not None and (place := found.positions[row]):
-                item |= {"position": place.as_json()} if isinstance(place, Position) else {"no_position": place}
+            if found.positions is not None and found.positions[row]:
+                item |= position_fields(found.positions[row])
+            if found.evidence is not None and found.evidence[row]:
+                item["evidence"] = {method: round(score, 4) for method, score in found.evidence[row].items()}
             items.append(item)
         line = {"source": frame.source, "stamp": frame.stamp, "frame_id": frame.frame_id, "detections": items}
         if found.omitted:
             line["omitted"] = found.omitted
+        if skipped:
+            line["skipped"] = list(skipped)
         self._file.add([line])
 
     def close(self) -> None:
@@ -55,11 +66,11 @@ class BagFile:
             self._writer.set_custom_data(name, text)
         self._connections: dict[str, Any] = {}
 
-    def write(self, packet: Packet, time: int) -> None:
-        if packet.topic not in self._connections:
-            connection = self._writer.add_connection(packet.topic, packet.kind, typestore=wire.typestore())
-            self._connections[packet.topic] = connection
-        self._writer.write(self._connections[packet.topic], time, packet.data)
+    def write(self, message: RosMessage, time: int) -> None:
+        if message.topic not in self._connections:
+            connection = self._writer.add_connection(message.topic, message.msg_type, typestore=cdr.typestore())
+            self._connections[message.topic] = connection
+        self._writer.write(self._connections[message.topic], time, message.data)
 
     def close(self) -> None:
         self._writer.close()
@@ -70,9 +81,10 @@ class BagWriter(BagFile):
 
     def add(self, frame: Frame, results: Mapping[str, Detections]) -> None:
         """`results` has the detections for each topic."""
-        self.write(Packet("/image/compressed", wire.COMPRESSED_IMAGE, wire.encode_jpeg(frame)), frame.play_time)
+        self.write(RosMessage("/image/compressed", msg_types.COMPRESSED_IMAGE, encode_jpeg(frame)), frame.play_time)
         for topic, found in results.items():
-            self.write(Packet(f"/{topic}", wire.DETECTIONS, wire.encode_detections(found, frame)), frame.play_time)
+            data = encode_detections(found, frame.stamp, frame.frame_id)
+            self.write(RosMessage(f"/{topic}", msg_types.DETECTIONS, data), frame.play_time)
 
 
 class VideoWriter:
@@ -91,16 +103,19 @@ class VideoWriter:
         now_ms = time_ns // 10**6
         if self._stream is None:
             stream = self._container.add_stream("libx264", options={"preset": "ultrafast", "crf": "28", "g": "30"})
-            stream.height, stream.width = (side + side % 2 for side in bgr.shape[:2])
-            stream.codec_context.time_base = Fraction(1, 1000)
-            stream.codec_context.thread_count = 1  # the detector has the other cores
+            codec = stream.codec_context
+            codec.height, codec.width = (side + side % 2 for side in bgr.shape[:2])
+            codec.time_base = Fraction(1, 1000)
+            codec.thread_count = 1  # the detector has the other cores
             self._stream = stream
         else:
             self._time_ms += min(max(now_ms - self._previous_ms, 1), self._MAX_PAUSE_MS)
         self._previous_ms = now_ms
-        planes = cv2.cvtColor(_fitted(bgr, self._stream.width, self._stream.height), cv2.COLOR_BGR2YUV_I420)
+        codec = self._stream.codec_context
+        planes = cv2.cvtColor(_fitted(bgr, codec.width, codec.height), cv2.COLOR_BGR2YUV_I420)
         picture = av.VideoFrame.from_ndarray(np.asarray(planes, np.uint8), format="yuv420p")
-        picture.pts, picture.time_base = self._time_ms, Fraction(1, 1000)
+        picture.pts = self._time_ms
+        picture.time_base = Fraction(1, 1000)
         self._container.mux(self._stream.encode(picture))
 
     def close(self) -> None:

@@ -1,24 +1,29 @@
-"""One camera of a node: its input, its outputs and its health."""
+"""One camera of a node: its subscriptions, its pipeline and its publishers."""
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from rclpy.node import Node
 
-from keensight.detect.stream import Stream
-from keensight.errors import FrameError
-from keensight.frame import Frame
-from keensight.io import wire
-from keensight.io.image_messages import ImageDecoder, Picture, is_video
-from keensight.nodes.companion_input import CompanionInput
-from keensight.nodes.health import Health
+from keensight.core.errors import FrameError
+from keensight.core.frame import Frame
+from keensight.io.ros import msg_types
+from keensight.io.ros.detections import encode_detections
+from keensight.io.ros.image_decoder import ImageDecoder, Picture, is_video
+from keensight.io.ros.images import decode_image, encode_image, header_of
+from keensight.nodes.context import RunContext
+from keensight.nodes.diagnostics import Status
 from keensight.nodes.image_input import ImageInput
 from keensight.nodes.settings import CameraNodeSettings, camera_topic
+from keensight.nodes.telemetry_input import TelemetryInput
 from keensight.nodes.type_support import message_class
-from keensight.nodes.worker import NewestFirstWorker
+from keensight.pipeline.health import Health, Level
+from keensight.pipeline.newest import NewestFirstWorker
+from keensight.pipeline.pipeline import Pipeline, Sink
+from keensight.pipeline.result import FrameResult
 from keensight.report.drawing import annotate
 
 _MOST_WAITING_PACKETS = 300
@@ -30,70 +35,109 @@ class Camera:
         node: Node,
         namespace: str,
         output: str,
-        stream: Stream,
+        pipeline: Pipeline,
+        sinks: Sequence[Sink],
         worker: NewestFirstWorker,
         settings: CameraNodeSettings,
+        context: RunContext,
     ) -> None:
-        self._node, self._stream, self._worker = node, stream, worker
-        self.health = Health(settings.stale_after)
         self.time_jumped = False
+        self._node = node
+        self._output = output
+        self._pipeline = pipeline
+        self._sinks = [self._publish, *sinks, *context.sinks]
+        self._worker = worker
+        self._context = context
+        self._health = Health(settings.stale_after)
+        self._last: FrameResult | None = None
         self._decoder = ImageDecoder()
         self._packets: deque[tuple[str, bytes]] = deque(maxlen=_MOST_WAITING_PACKETS)
         topic = partial(camera_topic, namespace)
-        self._detections = node.create_publisher(message_class(wire.DETECTIONS), topic(output), 10)
-        self._pictures = node.create_publisher(message_class(wire.IMAGE), topic(f"{output}/image"), 1)
-        self.input = ImageInput(node, topic("image"), self._receive, self.health)
-        self._companions = CompanionInput(node, stream.feed, settings, namespace)
-        self._companions.follow(self.input.link.topic)
+        self._detections = node.create_publisher(message_class(msg_types.DETECTIONS), topic(output), 10)
+        self._pictures = node.create_publisher(message_class(msg_types.IMAGE), topic(f"{output}/image"), 1)
+        self._images = ImageInput(node, topic("image"), self._receive, self._health)
+        self._telemetry: TelemetryInput | None = None
+        if context.replayed:
+            context.replayed.listeners.append(pipeline.synchroniser)
+        else:
+            self._telemetry = TelemetryInput(node, pipeline.synchroniser.add, settings, namespace)
+        self.follow()
+
+    @property
+    def topic(self) -> str:
+        return self._images.link.topic
 
     def follow(self) -> None:
-        self.input.follow()
-        self._companions.follow(self.input.link.topic)
+        """Subscribe to what has appeared in the graph."""
+        self._images.follow()
+        if self._telemetry:
+            self._telemetry.follow(self.topic, self._last.frame.frame_id if self._last else "")
+
+    def statuses(self) -> Iterator[Status]:
+        figures: dict[str, object] = {**self._health.figures()}
+        figures["qos"] = "best effort" if self._images.link.best_effort else "reliable"
+        for scorecard in self._pipeline.scorecards:
+            figures |= scorecard.figures()
+        yield Status(self.topic, *self._health.status(self._images.advice()), figures)
+        if self._last and self._last.camera:
+            problem = self._last.no_position
+            yield Status(f"{self.topic} positions", Level.WARN if problem else Level.OK, str(problem or "Locating."))
 
     def close(self) -> None:
-        self._companions.close()
-        self.input.close()
+        self._context.left_out += self._health.left_out(f"The {self._node.get_name()} node")
+        if self._context.replayed:
+            self._context.replayed.listeners.remove(self._pipeline.synchroniser)
+        if self._telemetry:
+            self._telemetry.close()
+        self._images.close()
         self._node.destroy_publisher(self._detections)
         self._node.destroy_publisher(self._pictures)
 
-    def _receive(self, kind: str, data: bytes) -> None:
+    def _receive(self, msg_type: str, data: bytes) -> None:
         now = time.monotonic()
-        self._companions.drain()
-        if is_video(data, kind):  # each packet is needed for those after it
-            self._packets.append((kind, data))
+        if self._telemetry:
+            self._telemetry.drain()
+        if is_video(data, msg_type):  # each packet is needed for those after it
+            self._packets.append((msg_type, data))
             job = partial(self._process, self._newest_of_video, now)
         else:
-            job = partial(self._process, partial(wire.decode_image, data, kind), now)
-        self.health.received(now, replaced_another=self._worker.offer(self, job))
+            job = partial(self._process, partial(decode_image, data, msg_type), now)
+        self._health.received(now, replaced_another=self._worker.offer(self, job))
 
     def _newest_of_video(self) -> Frame | None:
         pictures: list[Picture] = []
         while self._packets:
-            kind, data = self._packets.popleft()
+            msg_type, data = self._packets.popleft()
             try:
-                pictures = self._decoder.decode(data, kind) or pictures
+                pictures = self._decoder.decode(data, msg_type) or pictures
             except FrameError as error:
-                self.health.bad_frame(str(error))
+                self._health.bad_frame(str(error))
         return pictures[-1].frame() if pictures else None
 
     def _process(self, decode: Callable[[], Frame | None], received_at: float) -> bool:
         try:
             frame = decode()
             if frame is None:
-                self.health.gave_no_picture()
+                self._health.gave_no_picture()
                 return False
-            frame = replace(frame, source=self.input.link.topic)
+            frame = replace(frame, source=self.topic, play_time=frame.stamp or time.time_ns())
+            if self._context.replayed:
+                frame = self._context.replayed.complete(frame)
             if self.time_jumped:
                 self.time_jumped = False
-                self._stream.restart()
-            found = self._stream(frame)
-            self._detections.publish(wire.encode_detections(found, frame))
-            self.health.answered(frame, received_at, found.omitted)
-            if self._pictures.get_subscription_count():
-                self._pictures.publish(wire.encode_image(replace(frame, image=annotate(frame, found), order="bgr")))
+                self._pipeline.restart()
+            self._last = self._pipeline(frame, self._sinks, received_at)
         except FrameError as error:
-            self.health.bad_frame(str(error))
+            self._health.bad_frame(str(error))
             return False
         except Exception as error:  # the node must outlive whatever one frame does, and say what happened
-            self.health.model_failed(str(error) or type(error).__name__)
+            self._health.model_failed(str(error) or type(error).__name__)
         return True
+
+    def _publish(self, result: FrameResult) -> None:
+        found = result.outputs[self._output]
+        stamp, frame_id = header_of(result.frame)
+        self._detections.publish(encode_detections(found, stamp, frame_id))
+        self._health.answered(result.frame, result.arrived_at, found.omitted)
+        if self._pictures.get_subscription_count():
+            self._pictures.publish(encode_image(Frame(annotate(result.frame, found), stamp, frame_id)))

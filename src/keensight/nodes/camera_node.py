@@ -8,18 +8,18 @@ from rclpy.clock import JumpThreshold
 from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
-from keensight.detect.stream import Stream
-from keensight.errors import KeensightError
-from keensight.io import wire
+from keensight.core.errors import KeensightError, explained
+from keensight.core.program import release_memory
+from keensight.io.ros import msg_types
 from keensight.nodes.camera import Camera
+from keensight.nodes.context import RunContext
 from keensight.nodes.diagnostics import Diagnostics, Status
-from keensight.nodes.health import Level
-from keensight.nodes.image_input import image_topics
 from keensight.nodes.parameters import Parameters
 from keensight.nodes.settings import CameraNodeSettings
 from keensight.nodes.type_support import message_class
-from keensight.nodes.worker import NewestFirstWorker
-from keensight.process import release_memory
+from keensight.pipeline.health import Level
+from keensight.pipeline.newest import NewestFirstWorker
+from keensight.pipeline.pipeline import Pipeline, Sink
 
 S = TypeVar("S", bound=CameraNodeSettings)
 
@@ -30,14 +30,15 @@ class CameraNode(LifecycleNode, ABC, Generic[S]):
     output: str
     """The topic of each camera's detections."""
 
-    def __init__(self, name: str, kind: type[S], **options: Any) -> None:
+    def __init__(self, name: str, kind: type[S], run_context: RunContext | None = None, **options: Any) -> None:
         super().__init__(name, **options)
-        self.streams: list[Stream] = []
-        self.description = self.failure = ""
+        self.pipelines: list[Pipeline] = []
+        self.failure = ""
+        self._run_context = run_context or RunContext()
         self._cameras: list[Camera] = []
         self._worker: NewestFirstWorker | None = None
-        self._config = Parameters(self, kind, self._adjust, is_idle=lambda: not self.streams)
-        message_class(wire.DETECTIONS)  # a missing package is better reported now than inside a transition
+        self._config = Parameters(self, kind, self._adjust, is_idle=lambda: not self.pipelines)
+        message_class(msg_types.DETECTIONS)  # a missing package is better reported now than inside a transition
         self._diagnostics = Diagnostics(self, self._statuses)
         self.create_timer(_GRAPH_PERIOD_S, self._follow_publishers, clock=self._diagnostics.clock)
         backward = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1), on_clock_change=False)
@@ -50,8 +51,8 @@ class CameraNode(LifecycleNode, ABC, Generic[S]):
         return self._config.settings
 
     @abstractmethod
-    def _load(self, cameras: int) -> tuple[list[Stream], str]:
-        """A stream for each camera, and what runs in them."""
+    def _load(self, cameras: int) -> list[Pipeline]:
+        """A pipeline for each camera."""
 
     @abstractmethod
     def _unload(self) -> None: ...
@@ -59,22 +60,28 @@ class CameraNode(LifecycleNode, ABC, Generic[S]):
     @abstractmethod
     def _adjust(self, changes: dict[str, Any]) -> None: ...
 
+    def _sinks(self) -> list[Sink]:
+        """Beside the publisher of detections."""
+        return []
+
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            self.streams, self.description = self._load(len(self.settings.cameras) or 1)
+            self.pipelines = self._load(len(self.settings.cameras) or 1)
         except Exception as error:  # rclpy would swallow it
             self.failure = str(error) if isinstance(error, (KeensightError, OSError)) else repr(error)
             self._unload()
             return TransitionCallbackReturn.FAILURE
-        self.failure, self._diagnostics.hardware = "", self.description
+        self.failure = ""
+        self._diagnostics.hardware = self.pipelines[0].description
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._worker = NewestFirstWorker(self.settings.max_rate * len(self.streams))
-        for namespace, stream in zip(self.settings.cameras or [""], self.streams, strict=True):
-            stream.restart()
-            self._cameras.append(Camera(self, namespace, self.output, stream, self._worker, self.settings))
-        self.get_logger().info(f"Active on {', '.join(camera.input.link.topic for camera in self._cameras)}.")
+        self._worker = NewestFirstWorker(self.settings.max_rate * len(self.pipelines))
+        for namespace, pipeline in zip(self.settings.cameras or [""], self.pipelines, strict=True):
+            pipeline.restart()
+            parts = pipeline, self._sinks(), self._worker, self.settings, self._run_context
+            self._cameras.append(Camera(self, namespace, self.output, *parts))
+        self.get_logger().info(f"Active on {', '.join(camera.topic for camera in self._cameras)}.")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -84,7 +91,8 @@ class CameraNode(LifecycleNode, ABC, Generic[S]):
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._stop()
         self._unload()
-        self.streams, self._diagnostics.hardware = [], ""
+        self.pipelines = []
+        self._diagnostics.hardware = ""
         release_memory()
         return TransitionCallbackReturn.SUCCESS
 
@@ -123,15 +131,10 @@ class CameraNode(LifecycleNode, ABC, Generic[S]):
         if self.failure:
             yield Status("model", Level.ERROR, f"The model failed to load: {self.failure}")
         elif not self._cameras:
-            yield Status(
-                "model", Level.WARN, f"Not active: waiting for '{'activate' if self.streams else 'configure'}'."
-            )
+            transition = "activate" if self.pipelines else "configure"
+            yield Status("model", Level.WARN, f"Not active: waiting for '{transition}'.")
+        if error := self._run_context.save_error:
+            yield Status("results", Level.ERROR, f"Results are no longer saved: {explained(error)}")
         self._follow_publishers()
-        for camera, stream in zip(self._cameras, self.streams, strict=False):
-            link = camera.input.link
-            level, text = camera.health.status(link, [] if link.publishers else image_topics(self))
-            figures = {**camera.health.figures(), "qos": "best effort" if link.best_effort else "reliable"}
-            yield Status(link.topic, level, text, {**figures, **stream.scorecard.figures()})
-            if stream.locator.problem is not None:
-                problem = stream.locator.problem
-                yield Status(f"{link.topic} positions", Level.WARN if problem else Level.OK, problem or "Locating.")
+        for camera in self._cameras:
+            yield from camera.statuses()

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from keensight.errors import SettingsError, suggestion
-from keensight.io.files import find_preset, read_yaml
-from keensight.nodes.settings import NODES, ROS_SWITCHES
+from keensight.core.errors import SettingsError, suggestion
+from keensight.io.yaml_files import find_preset, read_yaml
+from keensight.nodes.settings import NODES, OUTPUTS, ROS_SWITCHES
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def checked(node: str, values: Mapping[str, Any]) -> dict[str, Any]:
     refuse_qos_overrides(values)
     own = {name: value for name, value in values.items() if name not in ROS_SWITCHES}
     switches = {name: as_switch(name, value) for name, value in values.items() if name in ROS_SWITCHES}
-    return NODES[node].parse(own).given() | switches
+    return NODES[node].settings.parse(own).given() | switches
 
 
 def as_switch(name: str, value: object) -> bool:
@@ -121,17 +121,21 @@ def _config(sections: list[_Section], path: Path, namespace: str, usual_node: st
         if not served:
             _pass_over(section, path, nodes)
         for name, value in section.values.items():
-            takers = [node for node in served if name in NODES[node].model_fields]
+            takers = [node for node in served if name in NODES[node].settings.model_fields]
             for node in takers or served:  # if none takes it, checking it says so
                 config[node][name] = value
     if not nodes:
         raise SettingsError(_LAYOUT)
+    for node in nodes:
+        if NODES[node].runs_alone and len(nodes) > 1:
+            raise SettingsError(f"The {node} node runs alone. Give it a config file of its own.")
     return {node: checked(node, values) for node, values in config.items()}
 
 
 def _pass_over(section: _Section, path: Path, running: list[str]) -> None:
     """A file may also serve other programs, and our nodes on other vehicles. Anything else is a mistake."""
-    node, namespace = section.parts[-1], "/".join(section.parts[:-1])
+    node = section.parts[-1]
+    namespace = "/".join(section.parts[:-1])
     if node == "replay":
         raise SettingsError("A 'replay:' section is not read. Give its settings as flags or launch arguments.")
     if node in NODES or section.is_wildcard:
@@ -146,4 +150,4 @@ def _pass_over(section: _Section, path: Path, running: list[str]) -> None:
 
 def _holds_our_settings(section: _Section) -> bool:
     names = section.values.keys() - ROS_SWITCHES
-    return bool(names) and any(names <= NODES[node].model_fields.keys() for node in ("detector", "sar"))
+    return bool(names) and any(names <= NODES[node].settings.model_fields.keys() for node in OUTPUTS)

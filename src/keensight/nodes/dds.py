@@ -8,14 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
-from keensight.errors import SettingsError
+from keensight.core.errors import SettingsError
 from keensight.nodes import dds_profile
 from keensight.nodes.dds_profile import PROFILE_VARIABLES
 
 log = logging.getLogger(__name__)
 
 NETWORK_REMEDY = "pass --network, or network:=true to ros2 launch"
-_RANGE, _LOCALHOST_ONLY = "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"
+_RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
+_LOCALHOST_ONLY = "ROS_LOCALHOST_ONLY"
 _LOOPBACK = ("127.0.0.1", "::1", "lo")
 
 

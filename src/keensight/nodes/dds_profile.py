@@ -11,7 +11,7 @@ from string import Template
 
 from platformdirs import user_data_path
 
-from keensight.io.files import write_atomically
+from keensight.io.atomic import write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -3,22 +3,23 @@
 from typing import Any
 
 from keensight.detect.detector import Detector
-from keensight.detect.stream import DetectorStream, Stream, load_detector
 from keensight.nodes.camera_node import CameraNode
-from keensight.nodes.settings import OUTPUTS, DetectorNodeSettings
+from keensight.nodes.settings import DetectorNodeSettings
+from keensight.pipeline.pipeline import Detecting, Pipeline, load_detector
+from keensight.pipeline.settings import DETECTIONS
 
 
 class DetectorNode(CameraNode[DetectorNodeSettings]):
-    output = OUTPUTS["detector"]
+    output = DETECTIONS
 
     def __init__(self, **options: Any) -> None:
         self._detector: Detector | None = None
         super().__init__("detector", DetectorNodeSettings, **options)
 
-    def _load(self, cameras: int) -> tuple[list[Stream], str]:
+    def _load(self, cameras: int) -> list[Pipeline]:
         detector = self._detector = load_detector(self.settings)
         self._config.show({"conf": detector.conf, "iou": detector.iou})
-        return [DetectorStream(detector, self.settings) for _ in range(cameras)], detector.description
+        return [Pipeline(self.settings, Detecting(detector, self.settings.track)) for _ in range(cameras)]
 
     def _unload(self) -> None:
         self._detector = None

@@ -7,7 +7,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
-from keensight.nodes.health import Level
+from keensight.pipeline.health import Level
 
 
 class Status(NamedTuple):
@@ -20,7 +20,8 @@ class Status(NamedTuple):
 class Diagnostics:
     def __init__(self, node: Node, statuses: Callable[[], Iterable[Status]]) -> None:
         self.hardware = ""
-        self._node, self._statuses = node, statuses
+        self._node = node
+        self._statuses = statuses
         self._logged: dict[str, tuple[Level, str]] = {}
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.clock = Clock(clock_type=ClockType.STEADY_TIME)

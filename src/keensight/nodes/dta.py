@@ -7,17 +7,18 @@ from typing import Any
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_srvs.srv import Trigger
 
+from keensight.core.errors import SettingsError, require_extra
+from keensight.core.frame import Frame, Image
 from keensight.dta.settings import Progress
-from keensight.errors import SettingsError, require_extra
-from keensight.frame import Frame, Image
-from keensight.io import wire
 from keensight.io.files import user_path
+from keensight.io.ros import msg_types
+from keensight.io.ros.images import encode_image
 from keensight.nodes.diagnostics import Diagnostics, Status
-from keensight.nodes.health import Level
 from keensight.nodes.job_node import JobNode
 from keensight.nodes.parameters import Parameters
 from keensight.nodes.settings import DtaNodeSettings
 from keensight.nodes.type_support import message_class
+from keensight.pipeline.health import Level
 
 _PREVIEW_PERIOD_S = 2.0
 _LATEST = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -31,8 +32,9 @@ class DtaNode(JobNode):
             raise SettingsError("The dta node needs a bag and a folder for the pattern. Set 'source' and 'out'.")
         require_extra("train", "The dta node")
         self._progress: Progress | None = None
-        self._outcome, self._previewed_at = "", -_PREVIEW_PERIOD_S
-        self._previews = self.create_publisher(message_class(wire.IMAGE), "dta/preview", _LATEST)
+        self._outcome = ""
+        self._previewed_at = -_PREVIEW_PERIOD_S
+        self._previews = self.create_publisher(message_class(msg_types.IMAGE), "dta/preview", _LATEST)
         self.create_service(Trigger, "dta/cancel", self._cancel)
         self._diagnostics = Diagnostics(self, self._statuses)
         self._diagnostics.hardware = self._settings.model
@@ -42,7 +44,8 @@ class DtaNode(JobNode):
         from keensight.dta.optimize import PATTERN, optimize  # torch takes seconds, in which diagnostics can speak
 
         settings = self._settings
-        bag, out = user_path(settings.source), user_path(settings.out)
+        bag = user_path(settings.source)
+        out = user_path(settings.out)
         try:
             optimize(bag, out, settings, overwrite=settings.overwrite, watch=self._watch)
             self._outcome = f"Finished. The pattern is {out / PATTERN}."
@@ -57,7 +60,8 @@ class DtaNode(JobNode):
 
     def _cancel(self, _request: Any, response: Any) -> Any:
         self.stopping.set()
-        response.success, response.message = True, "Saving a checkpoint, and stopping."
+        response.success = True
+        response.message = "Saving a checkpoint, and stopping."
         return response
 
     def _watch(self, progress: Progress | None, preview: Callable[[], Image] | None) -> None:
@@ -67,7 +71,7 @@ class DtaNode(JobNode):
         if progress and preview and (time.monotonic() - self._previewed_at > _PREVIEW_PERIOD_S or progress.share == 1):
             self._previewed_at = time.monotonic()
             frame = Frame(preview(), self.get_clock().now().nanoseconds, "dta", order="rgb")
-            self._previews.publish(wire.encode_image(frame))
+            self._previews.publish(encode_image(frame))
 
     def _statuses(self) -> Iterator[Status]:
         figures = {"progress": self._progress.share, **self._progress.line} if self._progress else {}

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from keensight.errors import SettingsError, suggestion
+from keensight.core.errors import SettingsError, suggestion
+from keensight.core.program import run_program
+from keensight.core.settings import Settings
 from keensight.nodes.config import Config, as_arguments, as_switch, checked, read_config
 from keensight.nodes.settings import NODES, OUTPUTS, ReplaySettings, camera_topic, fresh_journal, is_ros_name
-from keensight.process import run_program
-from keensight.settings import Settings
 
 _NODES_OF = {
     "camera": ("detector", "sar"),
@@ -40,7 +40,7 @@ def arguments_of(file: str) -> dict[str, str]:
     if file == "carla":
         arguments = arguments | {"detect": "false starts the simulator alone."}
     kinds: list[type[Settings]] = [ReplaySettings] if file == "replay" else []
-    for kind in [*kinds, *(NODES[node] for node in _NODES_OF[file])]:
+    for kind in [*kinds, *(NODES[node].settings for node in _NODES_OF[file])]:
         arguments = arguments | {name: field.description or "" for name, field in kind.model_fields.items()}
     return arguments
 
@@ -64,11 +64,14 @@ def plan(file: str, given: Mapping[str, str], addressed: Sequence[str]) -> list[
     nodes = []
     for node, values in config.items():
         if node in cameras and file == "replay":
-            on_exit, own = "fail", ["--required", *as_arguments(values), *_remappings(given, values, cameras)]
+            on_exit = "fail"
+            own = ["--required", *as_arguments(values), *_remappings(given, values, cameras)]
         elif node in cameras:
-            on_exit, own = "respawn", [*as_arguments(values), *_remappings(given, values)]
+            on_exit = "respawn"
+            own = [*as_arguments(values), *_remappings(given, values)]
         else:
-            on_exit, own = "end", as_arguments(values)
+            on_exit = "end"
+            own = as_arguments(values)
         nodes.append({"executable": node, "arguments": [*flags, *own], "on_exit": on_exit})
     if file == "replay":
         nodes.append({"executable": "replay", "arguments": [*flags, *_replay(given, cameras)], "on_exit": "end"})
@@ -86,7 +89,7 @@ def main() -> int:
 def _nodes(file: str, given: Mapping[str, str]) -> Config:
     name = given.get("config", _PRESETS[file])
     config = read_config(name, given.get("namespace", ""), file if file in NODES else "detector")
-    if ("dta" in config) != (file == "dta") or ("dta" in config and len(config) > 1):
+    if ("dta" in config) != (file == "dta"):
         raise SettingsError(f"config:={name} does not suit {file}.launch.py. The dta node runs alone, by its own file.")
     if file == "replay":
         config.pop("simulator", None)  # the recording takes its place
@@ -102,13 +105,16 @@ def _nodes(file: str, given: Mapping[str, str]) -> Config:
 
 
 def _with_arguments(config: Config, given: Mapping[str, str], addressed: Sequence[str], file: str) -> Config:
-    for name in (name for name in addressed if name in given):
-        takers = [node for node in _NODES_OF[file] if name in NODES[node].model_fields]
-        if takers and config.keys().isdisjoint(takers):
-            raise SettingsError(f"{name}:= is for the {takers[0]} node, which this launch does not start.")
+    for name in addressed:
+        if name in given:
+            takers = [node for node in _NODES_OF[file] if name in NODES[node].settings.model_fields]
+            if takers and config.keys().isdisjoint(takers):
+                raise SettingsError(f"{name}:= is for the {takers[0]} node, which this launch does not start.")
     result = {}
     for node, values in config.items():
-        own = {name: value for name, value in given.items() if name in (*NODES[node].model_fields, "use_sim_time")}
+        own = {
+            name: value for name, value in given.items() if name in (*NODES[node].settings.model_fields, "use_sim_time")
+        }
         if node in OUTPUTS and (file == "replay" or "simulator" in config):
             own.setdefault("use_sim_time", "true")
         result[node] = checked(node, values | own)

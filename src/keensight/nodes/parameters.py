@@ -7,10 +7,10 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from keensight.errors import KeensightError, SettingsError
+from keensight.core.errors import KeensightError, SettingsError
+from keensight.core.settings import S
 from keensight.nodes.config import refuse_qos_overrides
 from keensight.nodes.settings import ROS_SWITCHES
-from keensight.settings import S
 
 
 def overrides(values: Mapping[str, Any]) -> list[Parameter]:
@@ -39,7 +39,9 @@ class Parameters(Generic[S]):
         given = {name: item.value for name, item in node._parameter_overrides.items() if name not in ROS_SWITCHES}
         refuse_qos_overrides(given)
         self.settings = kind.parse({name: value for name, value in given.items() if value is not None})
-        self._node, self._apply, self._is_idle = node, apply, is_idle
+        self._node = node
+        self._apply = apply
+        self._is_idle = is_idle
         self._showing = False
         for name, field in kind.model_fields.items():
             # Dynamic typing leaves the checking to the declaration, which also takes 1 for 1.0 and "a,b" for a list.

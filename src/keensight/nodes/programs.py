@@ -1,17 +1,18 @@
 """The executables of `ros2 run` and `ros2 launch`."""
 
+import pkgutil
 import sys
-from importlib import import_module
 from typing import Any
 
-from keensight.errors import ModelError, require_extra
+from keensight.core.errors import ModelError, require_extra
+from keensight.core.program import run_program
 from keensight.nodes import dds
-from keensight.process import run_program
+from keensight.nodes.settings import NODES
 
 
 def node_class(name: str) -> Any:
-    """Imported only now, so that no node pays for another's libraries."""
-    return getattr(import_module(f"keensight.nodes.{name}"), f"{name.title()}Node")
+    home = NODES[name].node_class if name in NODES else "replay:ReplayNode"
+    return pkgutil.resolve_name(f"keensight.nodes.{home}")
 
 
 def run_node(name: str) -> int:

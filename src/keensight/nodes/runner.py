@@ -1,75 +1,64 @@
-"""Runs the nodes in one process, for `keensight run` and `keensight demo`."""
+"""Runs nodes in one process, for `keensight run` and `keensight demo`."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from keensight.detections import Detections
-from keensight.errors import ModelError, SettingsError
-from keensight.frame import Frame
-from keensight.geo.locator import Locator
+from keensight.core.errors import ModelError, SettingsError
 from keensight.nodes import dds
 from keensight.nodes.camera_node import CameraNode
 from keensight.nodes.config import Config, as_arguments
+from keensight.nodes.context import ReplayedFrames, RunContext, Saving
+from keensight.nodes.job_node import JobNode
 from keensight.nodes.parameters import overrides
 from keensight.nodes.programs import node_class
 from keensight.nodes.session import Session
-from keensight.nodes.settings import ReplaySettings, camera_topic, is_ros_name
+from keensight.nodes.settings import NODES, OUTPUTS, ReplaySettings, camera_topic, is_ros_name
 
 if TYPE_CHECKING:
     from keensight.io.sources import Source
-    from keensight.report.results import Results
 
 
-def run_nodes(
-    config: Config,
-    replay: ReplaySettings,
-    source: "Source | None" = None,
-    results: "Results | None" = None,
-    *,
-    network: bool = False,
-    namespace: str = "",
-    ros_arguments: Sequence[str] = (),
-) -> None:
-    """On live cameras or a simulator until a signal comes, or on `source` until it ends."""
-    finders = {name: dict(values) for name, values in config.items() if name != "simulator"}
-    if (source or replay.topic) and (not finders or any(len(v.get("cameras", ())) > 1 for v in finders.values())):
-        raise SettingsError("--source and --topic serve one camera of a detector or sar node. Leave them out.")
-    if replay.topic and not source and not is_ros_name(replay.topic):
-        raise SettingsError(f"'{replay.topic}' is not a ROS topic name. Give one such as /camera/image_raw.")
-    if results and "sar" in finders:
-        finders["sar"]["journal"] = str(results.journal)
-    if source and source.colour_lost and "sar" in finders:  # the raw images that a replay sends cannot say so
-        finders["sar"]["grey_is_thermal"] = False
-    simulated = "simulator" in config and not source
-    with Session(_in_namespace(namespace), network=dds.opens_network(network)) as session:
-        nodes: list[CameraNode[Any]] = []
-        for name, values in finders.items():
-            image = camera_topic((values.get("cameras") or [""])[0], "image")
-            # In a replay every node takes the first one's camera.
-            topic = _resolved(nodes[0], "image") if source and nodes else "" if source else replay.topic
-            remap = ["--ros-args", "-r", f"{image}:={topic}"] if topic else []
-            values |= {"use_sim_time": True} if source or simulated else {}
-            values |= {"max_rate": 0} if results else {}  # every frame is answered anyway
-            nodes.append(session.add(node_class(name)(cli_args=[*remap, *as_arguments(values), *ros_arguments])))
-            if nodes[-1].failure:
-                raise ModelError(nodes[-1].failure)
+@dataclass(frozen=True)
+class RosOptions:
+    network: bool = False
+    namespace: str = ""
+    arguments: Sequence[str] = ()
+
+
+def run_nodes(config: Config, replay: ReplaySettings, ros: RosOptions, saving: Saving | None = None) -> None:
+    """Until a signal comes, or a replay or a node's job has ended."""
+    config = {name: dict(values) for name, values in config.items() if not (replay.source and NODES[name].simulates)}
+    _check(config, replay, saving)
+    context = RunContext(ReplayedFrames() if replay.source else None)
+    source = results = None
+    with ExitStack() as stack:
+        if replay.source or saving:
+            # Imported here, so that a live run starts without the video and report libraries.
+            from keensight.nodes import recording
+
+            source = recording.open_replayed(config, replay) if replay.source else None
+            results = stack.enter_context(recording.saved(config, source, saving, context)) if saving else None
+        session = stack.enter_context(Session(_in_namespace(ros.namespace), network=dds.opens_network(ros.network)))
+        cameras = _start_camera_nodes(session, config, replay, ros, context)
+        if results:
+            results.pipelines += [pipeline for node in cameras for pipeline in node.pipelines]
+        jobs: list[JobNode] = []
+        for name in config.keys() - OUTPUTS:
+            extra = [] if cameras else ros.arguments
+            jobs.append(session.add(node_class(name)(cli_args=[*as_arguments(config[name]), *extra])))
         if source:
-            session.spin(until=session.add(_player(nodes, replay, source, results)).finished)
-        elif simulated:
-            session.spin(
-                until=session.add(node_class("simulator")(cli_args=as_arguments(config["simulator"]))).finished
-            )
-        else:
-            session.spin()
+            jobs.append(session.add(_replay_node(source, replay, cameras, context, every_frame=bool(saving))))
+        session.spin(until=lambda: any(job.finished() for job in jobs) or bool(source and context.save_error))
 
 
-def run_job(
-    name: str, values: Mapping[str, Any], *, network: bool, namespace: str, ros_arguments: Sequence[str]
-) -> None:
-    """One offline node, to its end."""
-    with Session(_in_namespace(namespace), network=dds.opens_network(network)) as session:
-        session.spin(until=session.add(node_class(name)(cli_args=[*as_arguments(values), *ros_arguments])).finished)
+def _check(config: Config, replay: ReplaySettings, saving: Saving | None) -> None:
+    camera_counts = [len(values.get("cameras", ())) for name, values in config.items() if name in OUTPUTS]
+    if (replay.source or replay.topic or saving) and (not camera_counts or max(camera_counts) > 1):
+        raise SettingsError("--source, --topic and --out serve one camera of a detector or sar node. Leave them out.")
+    if replay.topic and not replay.source and not is_ros_name(replay.topic):
+        raise SettingsError(f"'{replay.topic}' is not a ROS topic name. Give one such as /camera/image_raw.")
 
 
 def _in_namespace(namespace: str) -> list[str]:
@@ -78,31 +67,41 @@ def _in_namespace(namespace: str) -> list[str]:
     return ["--ros-args", "-r", f"__ns:=/{namespace.strip('/')}"] if namespace else []
 
 
+def _start_camera_nodes(
+    session: Session, config: Config, replay: ReplaySettings, ros: RosOptions, context: RunContext
+) -> list[CameraNode[Any]]:
+    nodes: list[CameraNode[Any]] = []
+    for name, values in config.items():
+        if name not in OUTPUTS:
+            continue
+        topic = replay.topic
+        if replay.source:  # every node takes the first one's camera
+            topic = _resolved(nodes[0], "image") if nodes else ""
+        if replay.source or any(NODES[each].simulates for each in config):
+            values["use_sim_time"] = True
+        image = camera_topic((values.get("cameras") or [""])[0], "image")
+        remap = ["--ros-args", "-r", f"{image}:={topic}"] if topic else []
+        node = session.add(
+            node_class(name)(run_context=context, cli_args=[*remap, *as_arguments(values), *ros.arguments])
+        )
+        if node.failure:
+            raise ModelError(node.failure)
+        nodes.append(node)
+    return nodes
+
+
 def _resolved(node: CameraNode[Any], name: str) -> str:
     return node.resolve_topic_name(camera_topic((node.settings.cameras or [""])[0], name))
 
 
-def _player(nodes: list[CameraNode[Any]], replay: ReplaySettings, source: "Source", results: "Results | None") -> Any:
-    from keensight.nodes.replay import ReplayNode  # a live run starts faster without the video decoder
-
-    # A message has no room for latitudes, so the results locate its boxes again, as its node did.
-    locators = {node.output: Locator(node.settings) for node in nodes}
-
-    def keep(frame: Frame, answers: dict[str, Detections], seconds: float) -> None:
-        assert results
-        located = {}
-        for node in nodes:
-            found, locator = replace(answers[node.output], omitted=node.streams[0].omitted), locators[node.output]
-            located[node.output] = locator.locate(found, locator.view(frame))
-        results.add(frame, located, seconds)
-
-    if results:
-        results.model = ", and ".join(node.description for node in nodes)
-        results.scorecards = {node.output: stream.scorecard for node in nodes for stream in node.streams}
+def _replay_node(
+    source: "Source", replay: ReplaySettings, nodes: list[CameraNode[Any]], context: RunContext, *, every_frame: bool
+) -> JobNode:
     topics = {"image": _resolved(nodes[0], "image")} | {node.output: _resolved(node, node.output) for node in nodes}
-    return ReplayNode(
+    return node_class("replay")(
         source,
-        keep if results else None,
+        context.replayed,
+        every_frame=every_frame,
         parameter_overrides=overrides(replay.given() | {"outputs": tuple(node.output for node in nodes)}),
         cli_args=["--ros-args", *(word for name, topic in topics.items() for word in ("-r", f"{name}:={topic}"))],
     )

@@ -10,7 +10,7 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from keensight.errors import SettingsError
+from keensight.core.errors import SettingsError
 from keensight.nodes import dds
 from keensight.nodes.sockets import listening_beyond_loopback
 from keensight.nodes.type_support import runs_on_pinned_wheels

@@ -4,21 +4,20 @@ import os
 import re
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from platformdirs import user_data_path
 from pydantic import Field, field_validator
 
-from keensight.detect.settings import Names, StreamSettings
+from keensight.core.settings import Settings
+from keensight.detect.settings import Names
 from keensight.dta.settings import OptimizeSettings
 from keensight.geo.settings import GeoSettings
-from keensight.sar.settings import SearchSettings
-from keensight.settings import Settings
+from keensight.pipeline.settings import DETECTIONS, PEOPLE, DetectSettings, SearchSettings
 from keensight.sim.settings import SimulatorSettings
 
 ROS_SWITCHES = ("use_sim_time", "start_type_description_service")
 """The parameters that rclpy gives every node."""
-OUTPUTS = {"detector": "detections", "sar": "sar/detections"}
-"""The topic on which each node answers a camera."""
 
 _ROS_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
@@ -37,7 +36,7 @@ class CameraNodeSettings(GeoSettings):
         return cameras
 
 
-class DetectorNodeSettings(CameraNodeSettings, StreamSettings):
+class DetectorNodeSettings(CameraNodeSettings, DetectSettings):
     pass
 
 
@@ -64,12 +63,24 @@ class ReplayNodeSettings(ReplaySettings):
     outputs: Names = Field((), description="Topics of detections. It starts once each has its node.")
 
 
-NODES: dict[str, type[Settings]] = {
-    "detector": DetectorNodeSettings,
-    "sar": SarNodeSettings,
-    "simulator": SimulatorSettings,
-    "dta": DtaNodeSettings,
+class NodeType(NamedTuple):
+    settings: type[Settings]
+    node_class: str
+    """It is imported only when it runs, so that no node pays for another's libraries."""
+    output: str = ""
+    """The topic on which it answers a camera, if it does."""
+    simulates: bool = False
+    """It publishes cameras and /clock, unless a recording takes its place."""
+    runs_alone: bool = False
+
+
+NODES = {
+    "detector": NodeType(DetectorNodeSettings, "detector:DetectorNode", output=DETECTIONS),
+    "sar": NodeType(SarNodeSettings, "sar:SarNode", output=PEOPLE),
+    "simulator": NodeType(SimulatorSettings, "simulator:SimulatorNode", simulates=True),
+    "dta": NodeType(DtaNodeSettings, "dta:DtaNode", runs_alone=True),
 }
+OUTPUTS = {name: node.output for name, node in NODES.items() if node.output}
 
 
 def is_ros_name(name: str) -> bool:

@@ -1,6 +1,5 @@
 """The simulator node: CARLA or the stage on topics."""
 
-import math
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -8,16 +7,18 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from keensight.errors import FrameError, KeensightError
-from keensight.frame import Packet
-from keensight.io import messages, wire
+from keensight.core.errors import KeensightError
+from keensight.io.ros import msg_types
+from keensight.io.ros.control import Control, decode_command
+from keensight.io.ros.msg_types import RosMessage
 from keensight.nodes.diagnostics import Diagnostics, Status
-from keensight.nodes.health import Level
 from keensight.nodes.job_node import JobNode
 from keensight.nodes.parameters import Parameters
 from keensight.nodes.type_support import message_class
+from keensight.pipeline.health import Level
 from keensight.sim.settings import SimulatorSettings
-from keensight.sim.world import Control, ServerAwayError, open_world
+from keensight.sim.simulators import open_world
+from keensight.sim.world import ServerAwayError
 
 _RETRY_S = 1.0
 _DEPTH = 10  # as carla_ros_bridge
@@ -41,7 +42,7 @@ class SimulatorNode(JobNode):
             due = time.monotonic()
             while not self.stopping.wait(due - time.monotonic()):
                 pause = self._step()
-                due = max(due + pause, time.monotonic() + _RETRY_S * bool(self._away))
+                due = max(due + pause, time.monotonic() + (_RETRY_S if self._away else 0))
 
     def _step(self) -> float:
         """Gives the time that the step should take."""
@@ -66,33 +67,27 @@ class SimulatorNode(JobNode):
         sets_pace = settings.simulator == "stage" or (settings.synchronous_mode and not settings.passive)
         return settings.fixed_delta_seconds if settings.real_time and sets_pace else 0
 
-    def _publish(self, packet: Packet) -> None:
+    def _publish(self, packet: RosMessage) -> None:
         if packet.topic not in self._outputs:
-            self._outputs[packet.topic] = self.create_publisher(message_class(packet.kind), packet.topic, _DEPTH)
+            self._outputs[packet.topic] = self.create_publisher(message_class(packet.msg_type), packet.topic, _DEPTH)
         self._outputs[packet.topic].publish(packet.data)
 
     def _take_commands(self, vehicle: str) -> None:
         self._driven.add(vehicle)
-        for name, kind in (("enable_autopilot", messages.BOOL), ("vehicle_control_cmd", wire.VEHICLE_CONTROL)):
+        for name, msg_type in (
+            ("enable_autopilot", msg_types.BOOL),
+            ("vehicle_control_cmd", msg_types.VEHICLE_CONTROL),
+        ):
             try:
-                receive = partial(self._receive, vehicle, kind)
-                self.create_subscription(message_class(kind), f"/carla/{vehicle}/{name}", receive, _DEPTH, raw=True)
+                receive = partial(self._receive, vehicle, msg_type)
+                self.create_subscription(message_class(msg_type), f"/carla/{vehicle}/{name}", receive, _DEPTH, raw=True)
             except KeensightError:
                 self.get_logger().warning(f"{vehicle} takes no {name}: build carla_msgs in your workspace.")
 
-    def _receive(self, vehicle: str, kind: str, data: bytes) -> None:
-        try:
-            message = wire.decode(data, kind)
-        except FrameError:  # a damaged command is no command
-            return
-        if kind == messages.BOOL:
-            self._commands[vehicle, kind] = bool(message.data)
-        elif math.isfinite(message.throttle + message.steer + message.brake):
-            limits = (message.throttle, 0), (message.steer, -1), (message.brake, 0)
-            pedals = [min(max(value, least), 1) for value, least in limits]
-            self._commands[vehicle, kind] = Control._make(
-                [*pedals, *(getattr(message, n) for n in Control._fields[3:])]
-            )
+    def _receive(self, vehicle: str, msg_type: str, data: bytes) -> None:
+        command = decode_command(data, msg_type)
+        if command is not None:
+            self._commands[vehicle, msg_type] = command
 
     def _statuses(self) -> Iterator[Status]:
         steps = list(self._steps)

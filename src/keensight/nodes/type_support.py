@@ -11,13 +11,15 @@ from functools import cache
 from importlib import import_module, metadata
 from typing import Any, TypeVar
 
-from keensight.errors import KeensightError
-from keensight.io.wire import typestore
+from keensight.core.errors import KeensightError
+from keensight.io.ros.definitions import fields_of, hash_of
 
 T = TypeVar("T")
 
-_WHEEL, _WHEEL_VERSION = "ros-rclpy", "7.1.6"
-_FASTRTPS, _INTROSPECTION = "rosidl_typesupport_fastrtps_c", "rosidl_typesupport_introspection_c"
+_WHEEL = "ros-rclpy"
+_WHEEL_VERSION = "7.1.6"
+_FASTRTPS = "rosidl_typesupport_fastrtps_c"
+_INTROSPECTION = "rosidl_typesupport_introspection_c"
 _NESTED = 18
 _PRIMITIVES = {"float32": 1, "float64": 2, "bool": 6, "uint8": 8, "int8": 9, "uint16": 10, "int16": 11}
 _PRIMITIVES |= {"uint32": 12, "int32": 13, "uint64": 14, "int64": 15, "string": 16}
@@ -88,9 +90,9 @@ class _Members(Structure):
 
 
 @cache
-def message_class(kind: str) -> Any:
+def message_class(msg_type: str) -> Any:
     """The installed class for a type such as vision_msgs/msg/Detection2DArray, or else one that carries only bytes."""
-    package, _, name = kind.split("/")
+    package, _, name = msg_type.split("/")
     try:
         return getattr(import_module(f"{package}.msg"), name)
     except ImportError:
@@ -103,7 +105,7 @@ def message_class(kind: str) -> Any:
             apt_name = f"ros-{os.environ['ROS_DISTRO']}-{package.replace('_', '-')}"
             raise KeensightError(f"This ROS 2 lacks {package}. Run: sudo apt install {apt_name}") from None
     new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_void_p, c_void_p)(("PyCapsule_New", ctypes.pythonapi))
-    capsule = new_capsule(addressof(_fastrtps_handle(kind)), None, None)
+    capsule = new_capsule(addressof(_fastrtps_handle(msg_type)), None, None)
     # rclpy checks that these exist, and calls none of them for raw messages.
     unused = ("_CREATE_ROS_MESSAGE", "_DESTROY_ROS_MESSAGE", "_CONVERT_FROM_PY", "_CONVERT_TO_PY")
     metaclass = type(f"Metaclass_{name}", (type,), {"_TYPE_SUPPORT": capsule} | dict.fromkeys(unused, NotImplemented))
@@ -119,8 +121,8 @@ def runs_on_pinned_wheels() -> bool:
     return wheel.version == _WHEEL_VERSION and rclpy_file == str(wheel.locate_file("rclpy/__init__.py"))
 
 
-def _fastrtps_handle(kind: str) -> _Handle:
-    package, _, name = kind.split("/")
+def _fastrtps_handle(msg_type: str) -> _Handle:
+    package, _, name = msg_type.split("/")
 
     def unbounded(bounds: Any) -> int:
         bounds[0] = 0
@@ -128,12 +130,12 @@ def _fastrtps_handle(kind: str) -> _Handle:
 
     max_size = _function(unbounded, c_size_t, POINTER(c_uint8))
     callbacks = _keep(_Callbacks(f"{package}::msg".encode(), name.encode(), get_max_size=max_size))
-    digest = bytes.fromhex(typestore().hash_rihs01(kind).removeprefix("RIHS01_"))
+    digest = hash_of(msg_type)
     type_hash = _keep(_Hash(1, (c_uint8 * 32)(*digest)))
-    description = _keep(_Description(kind.encode(), len(kind), len(kind) + 1))
+    description = _keep(_Description(msg_type.encode(), len(msg_type), len(msg_type) + 1))
     no_sources = _keep((c_size_t * 3)())
     handle = _keep(_Handle(_identifier(_FASTRTPS), addressof(callbacks)))
-    handles = {_FASTRTPS.encode(): addressof(handle), _INTROSPECTION.encode(): _introspection_handle(kind)}
+    handles = {_FASTRTPS.encode(): addressof(handle), _INTROSPECTION.encode(): _introspection_handle(msg_type)}
     handle.get_handle = _function(lambda _, wanted: handles.get(wanted), c_void_p, c_void_p, c_char_p)
     handle.get_hash = _function(lambda _: addressof(type_hash), c_void_p, c_void_p)
     handle.get_description = _function(lambda _: addressof(description), c_void_p, c_void_p)
@@ -142,8 +144,8 @@ def _fastrtps_handle(kind: str) -> _Handle:
 
 
 @cache
-def _introspection_handle(kind: str) -> int:
-    fields: Any = typestore().fielddefs[kind][1]
+def _introspection_handle(msg_type: str) -> int:
+    fields = fields_of(msg_type)
     members = _keep((_Member * len(fields))())
     for member, (field_name, (form, details)) in zip(members, fields, strict=True):
         member.name = field_name.encode()
@@ -151,10 +153,11 @@ def _introspection_handle(kind: str) -> int:
             member.is_array = True
             (form, details), member.array_size = details
         if form.name == "NAME":
-            member.type_id, member.nested = _NESTED, _introspection_handle(details)
+            member.type_id = _NESTED
+            member.nested = _introspection_handle(details)
         else:
             member.type_id = _PRIMITIVES[details[0]]
-    package, _, name = kind.split("/")
+    package, _, name = msg_type.split("/")
     table = _keep(_Members(f"{package}__msg".encode(), name.encode(), len(fields), members=addressof(members)))
     get_handle = ctypes.cast(ctypes.CDLL("librosidl_runtime_c.so").get_message_typesupport_handle_function, c_void_p)
     return addressof(_keep(_Handle(_identifier(_INTROSPECTION), addressof(table), get_handle)))

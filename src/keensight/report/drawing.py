@@ -6,8 +6,8 @@ import zlib
 import cv2
 import numpy as np
 
-from keensight.detections import Detections
-from keensight.frame import Frame, Image
+from keensight.core.detections import Detections
+from keensight.core.frame import Frame, Image
 from keensight.io.pixels import shrink
 
 _FONT = cv2.FONT_HERSHEY_SIMPLEX

@@ -8,10 +8,11 @@ from typing import Any
 
 import jinja2
 
-from keensight.io.files import atomic
+from keensight.io.atomic import atomic
 from keensight.report.drawing import colour_of
 
-REPORT, METRICS = "report.html", "metrics.json"
+REPORT = "report.html"
+METRICS = "metrics.json"
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

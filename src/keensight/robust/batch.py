@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from keensight.core.detections import Detections
+from keensight.core.frame import Image
 from keensight.detect.letterbox import Fit, Letterbox
-from keensight.detections import Detections
-from keensight.frame import Image
 from keensight.io.datasets.dataset import Sample
 
 
@@ -83,7 +83,8 @@ def letterboxed(samples: Sequence[Sample], fit: Fit, size: int, device: torch.de
     for shape, members in groupby(order, key=lambda index: boxes[index].shape):
         group = list(members)
         for indices in (group[start : start + size] for start in range(0, len(group), size)):
-            rgb, picture = np.empty((len(indices), *shape, 3), np.uint8), np.zeros((len(indices), *shape), bool)
+            rgb = np.empty((len(indices), *shape, 3), np.uint8)
+            picture = np.zeros((len(indices), *shape), bool)
             for row, index in enumerate(indices):
                 boxes[index].fill(rgb[row], samples[index].read(), "bgr")
                 picture[row][boxes[index].window] = True

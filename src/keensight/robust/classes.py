@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from keensight.classes import key
-from keensight.detections import Detections
-from keensight.errors import SettingsError, suggestion
+from keensight.core.classes import key
+from keensight.core.detections import Detections
+from keensight.core.errors import SettingsError, suggestion
 from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Sample
-from keensight.io.files import read_yaml, user_path
+from keensight.io.files import user_path
+from keensight.io.yaml_files import read_yaml
 
 
 class ClassMap:
@@ -45,7 +46,8 @@ def keep_classes(dataset: Dataset, table: Mapping[str, str]) -> Dataset:
     """Rename labels by `table` and drop the others. Objects that become ANY_CLASS become ignored regions."""
 
     def convert(sample: Sample) -> Sample:
-        objects, ignored = relabel(sample.objects, table), relabel(sample.ignored, {**table, ANY_CLASS: ANY_CLASS})
+        objects = relabel(sample.objects, table)
+        ignored = relabel(sample.ignored, {**table, ANY_CLASS: ANY_CLASS})
         unwanted = objects.labels == ANY_CLASS
         return replace(sample, objects=objects[~unwanted], ignored=Detections.join([ignored, objects[unwanted]]))
 

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import torch
 
-from keensight.errors import SettingsError
+from keensight.core.errors import SettingsError
 
 
 def own_cores() -> int:

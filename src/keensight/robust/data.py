@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from keensight.detect.overlap import areas, intersections
+from keensight.core.boxes import areas, intersections
+from keensight.core.detections import Detections
 from keensight.detect.tiling import tile_starts
-from keensight.detections import Detections
 from keensight.io.datasets.dataset import Dataset, Sample
 from keensight.robust.classes import ClassMap
 from keensight.robust.settings import CommonSettings

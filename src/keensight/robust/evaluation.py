@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from keensight.detections import Detections
-from keensight.errors import SettingsError
-from keensight.frame import Image
+from keensight.core.detections import Detections
+from keensight.core.errors import SettingsError
+from keensight.core.frame import Image
 from keensight.io.datasets.dataset import Dataset, Sample
 from keensight.io.datasets.layouts import collected_warnings, open_dataset, other_split
 from keensight.robust import checks, metrics, summary
@@ -19,9 +19,9 @@ from keensight.robust.batch import letterboxed
 from keensight.robust.classes import ClassMap, keep_classes
 from keensight.robust.compute import choose_device, seeded
 from keensight.robust.data import prepare
+from keensight.robust.evaluated_model import EvaluatedModel, load_detectors, match_classes
 from keensight.robust.settings import EvalSettings, Objective
 from keensight.robust.splits import Fold, patch_folds
-from keensight.robust.subject import Subject, load_detectors, match_classes
 from keensight.robust.summary import Entry
 from keensight.robust.trials import CLEAN, Trial, build, plan
 
@@ -29,7 +29,8 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 _EXAMPLES = 2
-_HUGE_IMAGES, _HUGE_STEPS = 8, 20
+_HUGE_IMAGES = 8
+_HUGE_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,8 @@ class Outcome:
 class Evaluation:
     def __init__(self, path: Path, settings: EvalSettings) -> None:
         self.settings = settings
-        class_map, device = ClassMap(settings.class_map), choose_device(settings.device)
+        class_map = ClassMap(settings.class_map)
+        device = choose_device(settings.device)
         with collected_warnings() as self._notes:
             original = open_dataset(path, settings.split)
         detectors = load_detectors(settings.model, settings.imgsz, settings.iou)
@@ -74,16 +76,18 @@ class Evaluation:
         if self.unscored:
             log.warning("Not scored, since a model lacks them (see --class-map): %s.", ", ".join(self.unscored))
 
-        self.subjects = []
+        self.evaluated_models = []
         most = max(300, metrics.detections_per_class(self.dataset))
         for name, (file, detector) in detectors.items():
             classes = {own: theirs for own, theirs in tables[name].items() if theirs in scored}
             detector.adjust(classes=tuple(classes), max_detections=most)
             about = detector.info, detector.imgsz, detector.letterbox
-            self.subjects.append(Subject(name, file, detector, *about, classes, oriented, detector.iou, device))
+            self.evaluated_models.append(
+                EvaluatedModel(name, file, detector, *about, classes, oriented, detector.iou, device)
+            )
         self.attacks = plan(settings.attacks, settings)
         self.corruptions = plan(settings.corruption, settings)
-        if self.subjects[0].info.int8 and any(trial.needs_gradients for trial in self.attacks):
+        if self.evaluated_models[0].info.int8 and any(trial.needs_gradients for trial in self.attacks):
             raise SettingsError(
                 "An int8 model has no gradients. Name its float model first (--model float.onnx int8.onnx) to score it "
                 "on that model's examples, or pass --attack none."
@@ -100,47 +104,50 @@ class Evaluation:
 
     def run(self) -> dict[str, Any]:
         """The content of metrics.json."""
-        reports: dict[Subject, dict[str, Any]] = {
-            subject: {"attacks": [], "transfer": [], "corruptions": []} for subject in self.subjects
+        reports: dict[EvaluatedModel, dict[str, Any]] = {
+            evaluated: {"attacks": [], "transfer": [], "corruptions": []} for evaluated in self.evaluated_models
         }
-        for subject, report in reports.items():
-            clean = self._try(CLEAN, subject, [subject], self.dataset)
+        for evaluated, report in reports.items():
+            clean = self._try(CLEAN, evaluated, [evaluated], self.dataset)
             report["clean"] = self._score(self.dataset, clean.answers[0])
-            if subject is self.subjects[0]:
+            if evaluated is self.evaluated_models[0]:
                 self.clean_answers = clean.answers[0]
                 self.examples[CLEAN] = clean.examples
-            report["corruptions"] = [self._corrupt(trial, subject, report["clean"]) for trial in self.corruptions]
-            attacks = [] if subject.info.int8 and subject is not self.subjects[0] else self.attacks
-            direct = {trial: self._attack(trial, subject, reports) for trial in attacks}
+            report["corruptions"] = [self._corrupt(trial, evaluated, report["clean"]) for trial in self.corruptions]
+            attacks = [] if evaluated.info.int8 and evaluated is not self.evaluated_models[0] else self.attacks
+            direct = {trial: self._attack(trial, evaluated, reports) for trial in attacks}
             huge = None
             if any(trial.needs_gradients for trial in direct):
-                huge = self._try_huge_budget(subject, clean.answers[0])
+                huge = self._try_huge_budget(evaluated, clean.answers[0])
             report["flags"] = checks.find_faults(report["clean"]["map50"], direct, huge)
-        models = [self._summarise(subject, report) for subject, report in reports.items()]
+        models = [self._summarise(evaluated, report) for evaluated, report in reports.items()]
         return {"format_version": FORMAT_VERSION, **self._describe(), **models[0], "other_models": models[1:]}
 
-    def _corrupt(self, trial: Trial, subject: Subject, clean: Entry) -> Entry:
-        outcome = self._try(trial, subject, [subject], self.dataset)
-        if subject is self.subjects[0]:
+    def _corrupt(self, trial: Trial, evaluated: EvaluatedModel, clean: Entry) -> Entry:
+        outcome = self._try(trial, evaluated, [evaluated], self.dataset)
+        if evaluated is self.evaluated_models[0]:
             self.examples[trial] = outcome.examples
         scores = self._score(self.dataset, outcome.answers[0])
-        log.info("%s under %s: mAP50 %.3f", subject.name, trial.label, scores["map50"])
+        log.info("%s under %s: mAP50 %.3f", evaluated.name, trial.label, scores["map50"])
         about = {"corruption": trial.name, "strength": int(trial.budget), "kept": summary.share_kept(scores, clean)}
         return about | scores
 
-    def _attack(self, trial: Trial, target: Subject, reports: dict[Subject, dict[str, Any]]) -> float:
+    def _attack(self, trial: Trial, target: EvaluatedModel, reports: dict[EvaluatedModel, dict[str, Any]]) -> float:
         """Adds the attack to the reports of its target and of the models that it transfers to. Gives its mAP50."""
-        leads = target is self.subjects[0]
-        scored = [target, *(each for each in self.subjects[1:] if leads and (self.settings.transfer or each.info.int8))]
+        leads = target is self.evaluated_models[0]
+        scored = [
+            target,
+            *(each for each in self.evaluated_models[1:] if leads and (self.settings.transfer or each.info.int8)),
+        ]
         about = {"attack": trial.name, "budget": trial.budget, "made_against": target.name}
         objectives = self.settings.objective if trial.name == "pgd" else ("scores",)
         outcomes = {each: self._try(trial, target, scored, self.dataset, objective=each) for each in objectives}
-        for number, subject in enumerate(scored):
+        for number, evaluated in enumerate(scored):
             runs: dict[str, Entry] = {
                 objective: about | outcome.distortion | self._score(self.dataset, outcome.answers[number])
                 for objective, outcome in outcomes.items()
             }
-            reports[subject]["attacks" if subject is target else "transfer"].append(summary.worst_objective(runs))
+            reports[evaluated]["attacks" if evaluated is target else "transfer"].append(summary.worst_objective(runs))
         entry = reports[target]["attacks"][-1]
         if leads:
             self.examples[trial] = outcomes[entry["objective"]].examples
@@ -150,8 +157,8 @@ class Evaluation:
     def _try(
         self,
         trial: Trial,
-        target: Subject,
-        scored: Sequence[Subject],
+        target: EvaluatedModel,
+        scored: Sequence[EvaluatedModel],
         dataset: Dataset,
         *,
         steps: int | None = None,
@@ -161,7 +168,9 @@ class Evaluation:
         samples = dataset.samples
         answers = [[Detections()] * len(samples) for _ in scored]
         shown = [index for index, sample in enumerate(samples) if sample.objects][:_EXAMPLES]
-        examples, largest, lengths = {}, 0.0, []
+        examples = {}
+        largest = 0.0
+        lengths = []
         title = f"{target.name}, {trial.label}"
         with tqdm(total=len(samples), desc=title, unit="image", leave=False, mininterval=1) as progress:
             for fold in self._patch_folds if trial.name == "patch" else [Fold(range(len(samples)), dataset)]:
@@ -173,30 +182,30 @@ class Evaluation:
                     largest = max(largest, float(change.abs().max()))
                     lengths += change.square().sum(dim=(1, 2, 3)).sqrt().tolist()
                     for index, image in zip(indices, group.images(pixels), strict=True):
-                        for subject, column in zip(scored, answers, strict=True):
-                            column[index] = subject.detect(image, samples[index].size)
+                        for evaluated, column in zip(scored, answers, strict=True):
+                            column[index] = evaluated.detect(image, samples[index].size)
                         if index in shown:
                             examples[index] = Example.of(samples[index], image, answers[0][index], settings.conf)
                     progress.update(len(indices))
         return Outcome(answers, {"max_change": largest, "mean_l2": float(np.mean(lengths))}, examples)
 
-    def _try_huge_budget(self, subject: Subject, clean: Sequence[Detections]) -> tuple[float, float]:
+    def _try_huge_budget(self, evaluated: EvaluatedModel, clean: Sequence[Detections]) -> tuple[float, float]:
         chosen = [index for index, sample in enumerate(self.dataset.samples) if sample.objects][:_HUGE_IMAGES]
         few = replace(self.dataset, samples=[self.dataset.samples[index] for index in chosen])
-        attacked = self._try(checks.HUGE, subject, [subject], few, steps=_HUGE_STEPS).answers[0]
+        attacked = self._try(checks.HUGE, evaluated, [evaluated], few, steps=_HUGE_STEPS).answers[0]
         return self._score(few, [clean[index] for index in chosen])["map50"], self._score(few, attacked)["map50"]
 
     def _score(self, dataset: Dataset, answers: Sequence[Detections]) -> dict[str, Any]:
         return metrics.score(dataset, answers, self.settings.conf)
 
-    def _summarise(self, subject: Subject, report: dict[str, Any]) -> dict[str, Any]:
+    def _summarise(self, evaluated: EvaluatedModel, report: dict[str, Any]) -> dict[str, Any]:
         """The worst case counts only attacks made against this very model."""
         attacks = report["attacks"] if self.attacks else [{"attack": "none", "budget": "0"} | report["clean"]]
         return {
-            "model": subject.name,
-            "int8": subject.info.int8,
-            "imgsz": subject.imgsz,
-            "iou": subject.iou,
+            "model": evaluated.name,
+            "int8": evaluated.info.int8,
+            "imgsz": evaluated.imgsz,
+            "iou": evaluated.iou,
             "clean": report.pop("clean"),
             "worst_case": summary.worst(attacks),
             "worst_case_by_eps": summary.worst_by_eps(attacks),

@@ -8,13 +8,15 @@ from typing import Any
 
 import torch
 
-from keensight.errors import KeensightError
-from keensight.io.files import write_atomically
+from keensight.core.errors import KeensightError
+from keensight.io.atomic import write_atomically
 from keensight.io.outputs import OutputFolder
 from keensight.io.recipe import can_resume, write_recipe
 
 FORMAT_VERSION = 1
-CHECKPOINT, _LOG, _RECIPE = "checkpoint.ckpt", "log.jsonl", "recipe.json"
+CHECKPOINT = "checkpoint.ckpt"
+_LOG = "log.jsonl"
+_RECIPE = "recipe.json"
 _MAY_CHANGE = ("device", "workers", "checkpoint_seconds", "epochs", "iterations", "minutes", "overwrite")
 
 

@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 
 Line = dict[str, float]
 
-_LOG_EVERY, _INSPECT_EVERY = 10, 100
+_LOG_EVERY = 10
+_INSPECT_EVERY = 100
 _BAR = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
 
@@ -40,13 +41,19 @@ class Loop:
 
     def __init__(self, work: Work, folder: JobFolder, budget: Budget, reading: float = 0) -> None:
         """`reading` is the seconds already spent on the input. They take up to half of the budget."""
-        self._work, self._folder, self._budget = work, folder, budget
+        self._work = work
+        self._folder = folder
+        self._budget = budget
         self._leads = not distributed.is_initialized() or distributed.get_rank() == 0
-        self.steps, self._seconds, self._reading = 0, 0.0, reading
+        self.steps = 0
+        self._seconds = 0.0
+        self._reading = reading
         self._lines: list[Line] = []
         if state := folder.load():
             work.restore(state)
-            self.steps, self._seconds, self._lines = state["steps"], state["seconds"], state["log"]
+            self.steps = state["steps"]
+            self._seconds = state["seconds"]
+            self._lines = state["log"]
             self._reading = state.get("reading", 0)
             log.info("Resuming at step %d.", self.steps)
 
@@ -61,12 +68,15 @@ class Loop:
 
         `validate` is given the progress at each line of the log, and may add to it.
         """
-        began, saved_at, progress = time.monotonic() - self._seconds, time.monotonic(), self._progress()
+        began = time.monotonic() - self._seconds
+        saved_at = time.monotonic()
+        progress = self._progress()
         recent: dict[str, list[float]] = defaultdict(list)
         with tqdm(total=1, initial=progress, bar_format=_BAR, disable=not self._leads, mininterval=2) as bar:
             while progress < 1:
                 figures = self._work.step(self.steps, progress)
-                self.steps, self._seconds = self.steps + 1, time.monotonic() - began
+                self.steps = self.steps + 1
+                self._seconds = time.monotonic() - began
                 progress = self._progress()
                 if not self._leads:
                     continue

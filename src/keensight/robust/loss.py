@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from keensight.core.arrays import Array
+from keensight.core.detections import Detections
 from keensight.detect.checkpoints import Yolo, get_cfg, v8DetectionLoss, v8OBBLoss
-from keensight.detections import Array, Detections
 from keensight.robust.batch import Batch, cell_centres, cells_within, joined
 
 CLASS_TERM = 1

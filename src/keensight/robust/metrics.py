@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
-from keensight.detect.matching import pair
-from keensight.detect.overlap import areas, intersections, iou, mostly_inside, same_label
-from keensight.detections import Array, Detections
+from keensight.core.arrays import Array
+from keensight.core.boxes import areas, intersections, iou, mostly_inside, same_label
+from keensight.core.detections import Detections
+from keensight.core.matching import match_greedily
 from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Sample
 
 MAP_CONF = 0.001
@@ -28,9 +29,12 @@ def score(dataset: Dataset, answers: Sequence[Detections], conf: float) -> dict[
     """`answers` has one entry for each sample, best score first, labelled with the data set's names."""
     precisions = _precision_curves(dataset, answers)
     confusion, found_by_size = _count(dataset, [found[found.scores >= conf] for found in answers])
-    hits, objects, claims = confusion.diagonal()[:-1], confusion.sum(axis=1)[:-1], confusion.sum(axis=0)[:-1]
+    hits = confusion.diagonal()[:-1]
+    objects = confusion.sum(axis=1)[:-1]
+    claims = confusion.sum(axis=0)[:-1]
     present = precisions[0, 0] >= 0
-    precision, recall = hits.sum() / max(claims.sum(), 1), hits.sum() / max(objects.sum(), 1)
+    precision = hits.sum() / max(claims.sum(), 1)
+    recall = hits.sum() / max(objects.sum(), 1)
     return {
         "map50": _mean(precisions[0][:, present]),
         "map50_95": _mean(precisions[:, :, present]),
@@ -56,7 +60,8 @@ class _OrientedEvaluator(COCOeval_faster):
         if not truths or not answers:
             return []
         answers = sorted(answers, key=lambda answer: -answer["score"])[: self.params.maxDets[-1]]
-        found, wanted = _from_coco(answers), _from_coco(truths)
+        found = _from_coco(answers)
+        wanted = _from_coco(truths)
         inside = intersections(found, wanted) / areas(found)[:, None]
         return np.where([truth["iscrowd"] for truth in truths], inside, iou(found, wanted)).astype(float)
 
@@ -81,7 +86,8 @@ def _precision_curves(dataset: Dataset, answers: Sequence[Detections]) -> Array:
     kind = _OrientedEvaluator if dataset.oriented else COCOeval_faster
     evaluator = kind(collection(truths), collection([(i, found, 0) for i, found in enumerate(answers)]), "bbox")
     evaluator.params.maxDets = [detections_per_class(dataset)]
-    evaluator.params.areaRng, evaluator.params.areaRngLbl = [[0, 1e10]], ["all"]
+    evaluator.params.areaRng = [[0, 1e10]]
+    evaluator.params.areaRngLbl = ["all"]
     evaluator.evaluate()
     evaluator.accumulate()
     return evaluator.eval["precision"][..., 0, 0]
@@ -127,9 +133,10 @@ def _match(sample: Sample, found: Detections) -> tuple[Array, Array]:
     overlaps = iou(found, sample.objects)
 
     def serve(allowed: Array) -> None:
-        chosen = pair(allowed * free[:, None] * (partners < 0), _MATCH_IOU)
+        chosen = match_greedily(allowed * free[:, None] * (partners < 0), _MATCH_IOU)
         rows = np.flatnonzero(chosen >= 0)
-        partners[chosen[rows]], free[rows] = rows, False
+        partners[chosen[rows]] = rows
+        free[rows] = False
 
     serve(overlaps * same_label(found, sample.objects))
     applies = same_label(found, sample.ignored) | (sample.ignored.labels == ANY_CLASS)

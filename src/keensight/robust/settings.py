@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, PositiveFloat
 
+from keensight.core.errors import suggestion
+from keensight.core.settings import Settings, as_paths, split_commas
 from keensight.detect.settings import DEFAULT_MODEL, IOU_MEANING, MAX_INPUT_SIDE
-from keensight.errors import suggestion
 from keensight.robust.perturbations import attack_names, corruption_names
-from keensight.settings import Settings, as_paths, split_commas
 
 Objective = Literal["scores", "loss", "class", "box"]
 MIDDLING = 2

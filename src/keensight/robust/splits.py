@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from keensight.errors import SettingsError
+from keensight.core.errors import SettingsError
 from keensight.io.datasets.dataset import Dataset
 
 _VISDRONE_CLIP_DIGITS = 7

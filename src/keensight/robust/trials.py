@@ -11,9 +11,9 @@ from keensight.io.datasets.dataset import Dataset
 from keensight.robust.attacks.builders import AttackBuilder, AttackSetup, Perturb
 from keensight.robust.batch import Batch, as_pixels
 from keensight.robust.compute import numpy_generator
+from keensight.robust.evaluated_model import EvaluatedModel
 from keensight.robust.perturbations import PERTURBATIONS
 from keensight.robust.settings import EvalSettings, Objective, levels
-from keensight.robust.subject import Subject
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,11 @@ def plan(names: tuple[str, ...], settings: EvalSettings) -> list[Trial]:
 
 
 def build(
-    trial: Trial, subject: Subject, settings: EvalSettings, training_data: Dataset, objective: Objective = "scores"
+    trial: Trial,
+    evaluated: EvaluatedModel,
+    settings: EvalSettings,
+    training_data: Dataset,
+    objective: Objective = "scores",
 ) -> Perturb:
     if trial == CLEAN:
         return lambda batch, _: batch.pixels
@@ -62,7 +66,7 @@ def build(
     if perturbation.is_corruption:
         return lambda batch, generator: corrupt_batch(batch, trial.name, int(trial.budget), generator)
     builder: AttackBuilder = perturbation.load()
-    return builder(AttackSetup(subject, settings, trial.budget, objective, training_data))
+    return builder(AttackSetup(evaluated, settings, trial.budget, objective, training_data))
 
 
 def corrupt_batch(batch: Batch, name: str, strength: int, generator: Generator) -> Tensor:

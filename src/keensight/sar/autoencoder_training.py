@@ -16,21 +16,26 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
 
+from keensight.core.errors import SourceError
+from keensight.core.frame import Frame, Image
 from keensight.detect.tracing import traced
-from keensight.errors import SourceError
-from keensight.frame import Frame, Image
-from keensight.geo.locator import Locator
-from keensight.io.files import write_atomically
+from keensight.io.atomic import write_atomically
 from keensight.io.sampling import EvenSample
 from keensight.sar import pictures
-from keensight.sar.autoencoder import THRESHOLD_KEY, USUAL_KEY, as_input
 from keensight.sar.integral import IntegralFrame, Picture
-from keensight.sar.settings import SearchSettings
+from keensight.sar.methods.autoencoder import THRESHOLD_KEY, USUAL_KEY, as_input
+from keensight.sar.settings import LocaliserSettings
 
 log = logging.getLogger(__name__)
 
-_TILE, _TILES, _HELD_OUT, _FRAMES = 48, 4096, 128, 64
-_BATCH, _MOST_STEPS, _CHECK_EVERY, _PATIENCE = 8, 800, 50, 4
+_TILE = 48
+_TILES = 4096
+_HELD_OUT = 128
+_FRAMES = 64
+_BATCH = 8
+_MOST_STEPS = 800
+_CHECK_EVERY = 50
+_PATIENCE = 4
 _TAIL = 2.5  # the threshold over a tile's usual peak, in steps from that to the ninth decile
 _LEAST_THRESHOLD = 0.05  # for footage so plain that a faint stain would be its rarest sight
 _EDGE = 4
@@ -63,7 +68,8 @@ class Network(nn.Module):
     def loss(self, image: Tensor) -> Tensor:
         """1 - SSIM."""
         rebuilt = self.rebuilt(image)
-        first, second = _local(image), _local(rebuilt)
+        first = _local(image)
+        second = _local(rebuilt)
         spread = _local(image * image + rebuilt * rebuilt) - first * first - second * second
         together = _local(image * rebuilt) - first * second
         return 1 - (_alike(first, second) ** _MEANS_POWER * (2 * together + 9e-4) / (spread + 9e-4)).mean()
@@ -75,7 +81,7 @@ class Network(nn.Module):
         return (1 - _alike(first, second)).amax(dim=1, keepdim=True).clamp(min=0).sqrt()
 
 
-def train_autoencoder(frames: Iterable[Frame], out: Path, settings: SearchSettings) -> None:
+def train_autoencoder(frames: Iterable[Frame], out: Path, settings: LocaliserSettings) -> None:
     random = np.random.default_rng(0)
     tiles = _tiles(frames, settings, random)
     training, clean = (torch.from_numpy(as_input(part)) for part in (tiles[_HELD_OUT:], tiles[:_HELD_OUT]))
@@ -83,7 +89,8 @@ def train_autoencoder(frames: Iterable[Frame], out: Path, settings: SearchSettin
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         network = Network(training)
-    optimizer, best = torch.optim.Adam(network.parameters(), 2e-3), (0.0, 0, network, 0.0, 0.0)
+    optimizer = torch.optim.Adam(network.parameters(), 2e-3)
+    best = (0.0, 0, network, 0.0, 0.0)
     for step in tqdm(range(1, _MOST_STEPS + 1), "autoencoder", unit="step", leave=False):
         network.loss(training[random.integers(len(training), size=_BATCH)]).backward()
         optimizer.step()
@@ -116,16 +123,17 @@ def _peaks(network: Network, images: Tensor) -> np.ndarray:
     return maps[..., _EDGE:-_EDGE, _EDGE:-_EDGE].flatten(1).amax(dim=1).numpy()
 
 
-def _tiles(frames: Iterable[Frame], settings: SearchSettings, random: np.random.Generator) -> Image:
-    sample, locator = EvenSample[Picture](_FRAMES), Locator(settings)
+def _tiles(frames: Iterable[Frame], settings: LocaliserSettings, random: np.random.Generator) -> Image:
+    sample = EvenSample[Picture](_FRAMES)
     for frame in frames:
-        known = settings.person_pixels or pictures.known_width(locator.posed(frame, locator.view(frame)))
+        known = settings.person_pixels or pictures.known_width(frame)
         if not sample.wants_next():
             continue
         width = known or pictures.likely_widths(frame, grey=False)[0]
         valid = frame.moments[len(frame.moments) // 2].valid if isinstance(frame, IntegralFrame) else None
         sample.items.append(pictures.shrunk(Picture(frame.bgr(), valid), min(1, pictures.WORKING_WIDTH / width)))
-    usable, tiles = [picture for picture in sample.items if min(picture.image.shape[:2]) >= _TILE], list[Image]()
+    usable = [picture for picture in sample.items if min(picture.image.shape[:2]) >= _TILE]
+    tiles = list[Image]()
     for _ in range(4 * _TILES if usable else 0):
         picture = usable[random.integers(len(usable))]
         y, x = random.integers(0, np.subtract(picture.image.shape[:2], _TILE - 1))
@@ -138,7 +146,8 @@ def _tiles(frames: Iterable[Frame], settings: SearchSettings, random: np.random.
 
 def _with_blot(tile: Image, random: np.random.Generator) -> Image:
     hsv = np.array([[random.uniform((0, 120, 100), (180, 230, 220))]], np.uint8)
-    colour, width = cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR)[0, 0].tolist(), pictures.WORKING_WIDTH
+    colour = cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR)[0, 0].tolist()
+    width = pictures.WORKING_WIDTH
     shape = (_TILE / 2, _TILE / 2), (width, random.uniform(1, 2) * width), random.uniform(0, 180)
     return cv2.ellipse(tile.copy(), shape, colour, cv2.FILLED, cv2.LINE_AA)
 

@@ -5,21 +5,24 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from keensight.errors import SourceError
-from keensight.frame import Frame, Image
+from keensight.core.camera import Intrinsics
+from keensight.core.errors import SourceError
+from keensight.core.frame import Frame, Image
 from keensight.io.captures import Capture
-from keensight.spatial import Intrinsics
 
-_NEIGHBOURS, _LEAST_MATCHES = 4, 30
+_NEIGHBOURS = 4
+_LEAST_MATCHES = 30
 _GROUND_SHARE = 99.3  # per cent of features lie nearer than the ground, since most are on the trees
 
 
 def measure(capture: Capture, images: Mapping[int, Image], middle: int, fov: float) -> tuple[Intrinsics, float]:
     """The lens (with a `fov` of 0, the one that the poses fit best) and the distance to the ground."""
     assert capture.poses
-    poses, size = capture.poses, images[middle].shape[1::-1]
+    poses = capture.poses
+    size = images[middle].shape[1::-1]
     apart = {n: np.linalg.norm(poses[n].position - poses[middle].position) for n in images if n != middle}
-    sift, matcher = cv2.SIFT.create(3000), cv2.BFMatcher(cv2.NORM_L2, crossCheck=True)
+    sift = cv2.SIFT.create(3000)
+    matcher = cv2.BFMatcher(cv2.NORM_L2, crossCheck=True)
     own, features = sift.detectAndCompute(Frame(images[middle]).eight_bit(), None)
     pairs = []
     for number in sorted(apart, key=apart.__getitem__)[:_NEIGHBOURS] if len(own) else ():
@@ -32,7 +35,8 @@ def measure(capture: Capture, images: Mapping[int, Image], middle: int, fov: flo
         """Of the matches whose two rays meet."""
         found = [np.empty(0)]
         for other, pixels in pairs:
-            first, second = lens.rays(pixels[:, :2]), lens.rays(pixels[:, 2:]) @ other.rotation.T
+            first = lens.rays(pixels[:, :2])
+            second = lens.rays(pixels[:, 2:]) @ other.rotation.T
             across = np.cross(first, second)
             depth = (np.cross(other.position, second) * across).sum(axis=1) / ((across**2).sum(axis=1) + 1e-12)
             normal = np.cross(other.position, first)

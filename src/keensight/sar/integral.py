@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from keensight.detections import Array
-from keensight.frame import Frame, Image
+from keensight.core.arrays import Array
+from keensight.core.frame import Frame, Image
+from keensight.core.pose import Pose
 from keensight.io.pixels import mask_of
-from keensight.spatial import Pose
 
 _MOST_BYTE_VIEWS = 257  # that a 16-bit sum holds
 _CELL = 4
@@ -38,7 +38,8 @@ class IntegralFrame(Frame):
 
 class Integrator:
     def __init__(self, size: tuple[int, int]) -> None:
-        self.views, self._size = 0, size
+        self.views = 0
+        self._size = size
         self._sum: Image | None = None
         self._count: Image = np.zeros(size[::-1], np.uint16)
         self._cells: tuple[Image | None, Image | None] = None, None

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from keensight.frame import Frame, Image, channels
+from keensight.core.frame import Frame, Image, channels
 from keensight.io.pixels import mask_of, scaled
 from keensight.sar.integral import Picture
 
@@ -49,7 +49,8 @@ def known_width(frame: Frame) -> float:
     """A person's width in pixels in the middle of the frame, or 0 if the pose does not tell."""
     if not frame.intrinsics or not frame.pose:
         return 0
-    height, descent = frame.pose.position[2] - frame.ground_z, -frame.pose.rotation[2, 2]
+    height = frame.pose.position[2] - frame.ground_z
+    descent = -frame.pose.rotation[2, 2]
     if height < 2 or descent < 0.3:
         return 0
     return max(2.0, float(PERSON_METRES * frame.intrinsics.resized(frame.size).matrix[0, 0] * descent / height))

@@ -1,17 +1,22 @@
 """The settings of the person localiser."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, field_validator
 
-from keensight.geo.settings import GeoSettings
-from keensight.settings import LIVE, Settings, as_colour
+from keensight.core.settings import LIVE, Settings, as_colour
+from keensight.sar.method_table import METHODS
 
-Method = Literal["auto", "colour", "course", "autoencoder", "anomaly", "thermal"]
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = Literal[tuple(METHODS)]
 
 
 class LocaliserSettings(Settings):
-    method: Method = Field("auto", description="How people are found. course is colour with the course's own steps.")
+    method: MethodName = Field(
+        "auto", description="How people are found. course is colour with the course's own steps."
+    )
     min_score: float = Field(
         0.5,
         gt=0,
@@ -47,7 +52,3 @@ class LocaliserSettings(Settings):
         if 0 < width < 2:
             raise ValueError("give at least 2 pixels, or 0")
         return width
-
-
-class SearchSettings(GeoSettings, LocaliserSettings):
-    """For frames that follow each other, and hits on the map."""

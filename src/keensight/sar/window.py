@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from keensight.detections import Array
-from keensight.frame import Frame, Image
+from keensight.core.arrays import Array
+from keensight.core.frame import Frame, Image
+from keensight.core.pose import Pose
 from keensight.sar.integral import Integrator, Picture, plane_homography
-from keensight.spatial import Pose
 
 _UP = np.array([0.0, 0, 1])
 _APART = 2.0  # person widths that the ground moves between kept views
-_APART_NS, _LONGEST_GAP_NS = 400_000_000, 3 * 10**9
-_TRACKING_SIDE, _LEAST_POINTS = 400, 12
+_APART_NS = 400_000_000
+_LONGEST_GAP_NS = 3 * 10**9
+_TRACKING_SIDE = 400
+_LEAST_POINTS = 12
 _LEAST_VIEWS = 3
 
 
@@ -41,7 +43,8 @@ class Window:
 
     def add(self, picture: Picture, frame: Frame, width: float) -> Picture | None:
         """The integral, once there are enough views. `picture` is the frame, scaled and without distortion."""
-        size, last = picture.image.shape[1::-1], self._last
+        size = picture.image.shape[1::-1]
+        last = self._last
         posed = self._by_poses and frame.intrinsics and frame.pose
         matrix = frame.intrinsics.resized(size).matrix if posed and frame.intrinsics else None
         view = _View(picture, frame.exposed_at, matrix, frame.pose, np.eye(3))
@@ -60,11 +63,13 @@ class Window:
             integral = integrator.picture(_LEAST_VIEWS / integrator.views)
         if not self._kept or self._is_new(view, width):
             self._kept.append(view)
-        self._last, self.step = view, step
+        self._last = view
+        self.step = step
         return integral
 
     def _is_new(self, view: _View, width: float) -> bool:
-        before, middle = self._kept[-1], np.array([[view.picture.image.shape[1::-1]]]) / 2
+        before = self._kept[-1]
+        middle = np.array([[view.picture.image.shape[1::-1]]]) / 2
         moved = np.linalg.norm(cv2.perspectiveTransform(middle, before.to_newest) - middle)
         return bool(moved >= _APART * width) or view.stamp - before.stamp >= _APART_NS
 
@@ -90,13 +95,16 @@ def register(before: Image, now: Image) -> Array | None:
     found = status.ravel() > 0
     if found.sum() < _LEAST_POINTS:
         return None
-    starts, ends, planes = corners[found], moved[found], list[Array]()
+    starts = corners[found]
+    ends = moved[found]
+    planes = list[Array]()
     while len(planes) < 2 and len(starts) >= _LEAST_POINTS:
         plane, agreeing = cv2.findHomography(starts, ends, cv2.RANSAC, 0.4, maxIters=300)
         if plane is None or agreeing.sum() < max(_LEAST_POINTS, 0.15 * len(corners)):
             break
         planes.append(plane)
-        starts, ends = starts[agreeing.ravel() == 0], ends[agreeing.ravel() == 0]
+        starts = starts[agreeing.ravel() == 0]
+        ends = ends[agreeing.ravel() == 0]
     if not planes:
         return None
     homography = min(planes, key=lambda plane: np.abs(cv2.perspectiveTransform(corners, plane) - corners).mean())

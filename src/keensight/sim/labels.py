@@ -7,9 +7,10 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from keensight.detections import Array, Detections
-from keensight.frame import Image
-from keensight.spatial import Position
+from keensight.core.arrays import Array
+from keensight.core.detections import Detections
+from keensight.core.frame import Image
+from keensight.core.position import Position
 
 _LEAST_PIXELS = 10
 
@@ -59,7 +60,8 @@ def instance_pixel(tag: int, number: int = 0) -> int:
 
 def visible_boxes(instances: Image, legend: Legend, places: Mapping[int, Array]) -> Detections:
     """A box around the pixels of each person and vehicle. Its track is the instance's id."""
-    pixels, width = instances.view("<u4").ravel(), instances.shape[1]
+    pixels = instances.view("<u4").ravel()
+    width = instances.shape[1]
     # Runs of equal pixels are a hundred times fewer than pixels.
     changes = np.ones(len(pixels), bool)
     np.not_equal(pixels[1:], pixels[:-1], out=changes[1:])
@@ -67,7 +69,8 @@ def visible_boxes(instances: Image, legend: Legend, places: Mapping[int, Array])
     starts = np.flatnonzero(changes)
     lengths = np.diff(starts, append=len(pixels))
     wanted = np.isin(pixels[starts] >> 16 & 0xFF, list(legend.classes))
-    starts, lengths = starts[wanted], lengths[wanted]
+    starts = starts[wanted]
+    lengths = lengths[wanted]
     keys, owners = np.unique(pixels[starts] & 0xFFFFFF, return_inverse=True)
     y, x = np.divmod(starts, width)
     low, high = np.full((len(keys), 2), len(pixels)), np.zeros((len(keys), 2), int)

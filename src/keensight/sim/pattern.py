@@ -8,10 +8,10 @@ from pathlib import Path
 import PIL.Image
 from PIL.PngImagePlugin import PngInfo
 
-from keensight.errors import FrameError, SettingsError
-from keensight.frame import Frame, Image
+from keensight.core.errors import FrameError, SettingsError
+from keensight.core.frame import Frame, Image
 from keensight.io import pixels
-from keensight.io.files import atomic
+from keensight.io.atomic import atomic
 from keensight.sim.settings import DEFAULT_METRES, MAX_METRES
 
 FORMAT_VERSION = 1

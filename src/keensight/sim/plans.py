@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keensight.frame import Image
+from keensight.core.frame import Image
+from keensight.core.pose import Pose
 from keensight.sim.rig import KINDS, UAV, Carrier, Sensor
 from keensight.sim.settings import Plan, RecordSettings
 from keensight.sim.topics import Motion
-from keensight.spatial import Pose
 
 Colour = tuple[int, ...]
 Paint = Colour | Image
@@ -59,7 +59,9 @@ class Shot:
 
 class Script:
     def __init__(self, plan: Plan, settings: RecordSettings) -> None:
-        self.plan, self.settings, self.flight = plan, settings, plan == "flight"
+        self.plan = plan
+        self.settings = settings
+        self.flight = plan == "flight"
         self.shots = settings.frames or (60 if self.flight else 108)
         self.frames_a_shot = len(REPAINTS) if plan == "repaint" else 1
         width, height = (settings.size or ("1280x720" if self.flight else "320x320")).split("x")

@@ -10,13 +10,13 @@ from typing import Protocol
 
 from tqdm import tqdm
 
-from keensight.errors import KeensightError, SourceError, require_extra
-from keensight.frame import Packet
-from keensight.io import messages, wire
+from keensight.core.errors import KeensightError, SourceError, require_extra
 from keensight.io.bags.bag import Bag, storage_files
 from keensight.io.files import user_path
 from keensight.io.outputs import OutputFolder, paths_among
 from keensight.io.recipe import can_resume, write_recipe
+from keensight.io.ros import messages, msg_types
+from keensight.io.ros.msg_types import RosMessage
 from keensight.io.signatures import bears_our_mark
 from keensight.io.writers import BagFile
 from keensight.sim import topics
@@ -85,8 +85,8 @@ def _record_attempt(script: Script, partial: Path, name: str, recipe: dict[str, 
                 shot = script.shot(number)
                 for step, paint in zip(director.shoot(shot), shot.paints, strict=True):
                     if plan == "repaint":
-                        colour = wire.serialize(messages.COLOUR, *(part / 255 for part in paint), 1)
-                        bag.write(Packet(f"/carla/{TARGET}/paint", messages.COLOUR, colour), step.stamp)
+                        colour = messages.encode_colour(paint)
+                        bag.write(RosMessage(f"/carla/{TARGET}/paint", msg_types.COLOUR, colour), step.stamp)
                     for packet in (*topics.packets(step, [script.camera]), topics.clock(step.stamp)):
                         bag.write(packet, step.stamp)
     return attempt
@@ -132,14 +132,18 @@ def _carry_over(attempts: list[Path], target: BagFile, script: Script) -> int:
     bags = [bag for bag in bags if topics.CLOCK in bag.topics]
     if not bags:
         return 0
-    bag, done = max(bags, key=lambda each: each.topics[topics.CLOCK].messages), 0
-    held, frames = [], 0
+    bag = max(bags, key=lambda each: each.topics[topics.CLOCK].messages)
+    done = 0
+    held = []
+    frames = 0
     for message in bag.messages(list(bag.topics)):
         held.append(message)
         frames += message.topic == topics.CLOCK
         if frames == script.frames_a_shot:
             for each in held:
-                target.write(Packet(each.topic, bag.topics[each.topic].kind, each.data), each.time)
-            held, frames, done = [], 0, done + 1
+                target.write(RosMessage(each.topic, bag.topics[each.topic].msg_type, each.data), each.time)
+            held = []
+            frames = 0
+            done = done + 1
     log.info("Resuming at pose %d of %d.", done, script.shots)
     return done

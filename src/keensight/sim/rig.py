@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from keensight.errors import SettingsError
-from keensight.io.files import MAX_YAML_BYTES, find_preset
+from keensight.core.camera import Intrinsics
+from keensight.core.errors import SettingsError
+from keensight.core.pose import Pose
+from keensight.io.yaml_files import MAX_YAML_BYTES, find_preset
 from keensight.sim.settings import MAX_SIDE
-from keensight.spatial import Intrinsics, Pose
 
 log = logging.getLogger(__name__)
 
@@ -137,7 +138,8 @@ def read_rig(name: str) -> list[Carrier]:
     carriers = [Carrier("", "", list(_sensors([each for each in objects if each.type.startswith("sensor.")], "")))]
     for each in objects:
         if each.type == UAV or each.type.startswith(("vehicle.", "walker.")):
-            start, waypoints = each.spawn_point.pose() if each.spawn_point else None, [w.pose() for w in each.waypoints]
+            start = each.spawn_point.pose() if each.spawn_point else None
+            waypoints = [w.pose() for w in each.waypoints]
             sensors = list(_sensors(each.sensors, f"{each.id}/"))
             carriers.append(Carrier(each.type, each.id, sensors, start, each.attributes(), waypoints, each.speed))
         elif not each.type.startswith("sensor."):

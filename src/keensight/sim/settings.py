@@ -4,13 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from keensight.core.settings import Settings, as_colour, as_paths
 from keensight.detect.settings import Names
 from keensight.geo.settings import Numbers
-from keensight.settings import Settings, as_colour, as_paths
 
 Plan = Literal["orbit", "repaint", "flight"]
 MAX_SIDE = 4096
-DEFAULT_METRES, MAX_METRES = 1.0, 100
+DEFAULT_METRES = 1.0
+MAX_METRES = 100
 
 
 class StageSettings(Settings):

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from keensight.detections import Array
-from keensight.frame import Frame, Packet
-from keensight.io import messages, wire
+from keensight.core.arrays import Array
+from keensight.core.pose import OPTICAL, Pose
+from keensight.io.ros import messages, msg_types
+from keensight.io.ros.detections import encode_detections
+from keensight.io.ros.images import encode_pixels
+from keensight.io.ros.msg_types import RosMessage
 from keensight.sim import labels
 from keensight.sim.rig import Carrier, Sensor
-from keensight.spatial import OPTICAL, Pose
 
 CLOCK = "/clock"
 POINT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "intensity")])
@@ -53,51 +55,58 @@ class Step:
     """Where each instance stands, if the simulator says."""
 
 
-def packets(step: Step, carriers: Sequence[Carrier]) -> Iterator[Packet]:
+def packets(step: Step, carriers: Sequence[Carrier]) -> Iterator[RosMessage]:
     """Poses come before the images that they describe."""
-    stamp, motions = step.stamp, step.motions
+    stamp = step.stamp
+    motions = step.motions
     links = {name: (messages.MAP, name, motion.pose) for name, motion in motions.items()}
     for reading in step.readings:
         sensor = reading.sensor
         parent = sensor.carrier if sensor.carrier in motions else messages.MAP
         pose = motions[parent].pose.inverse() @ reading.pose if parent in motions else reading.pose
         links[sensor.name] = parent, sensor.name, pose @ OPTICAL if sensor.is_camera else pose
-    yield Packet("/tf", messages.TF, messages.encode_transforms(links.values(), stamp))
+    yield RosMessage("/tf", msg_types.TF, messages.encode_transforms(links.values(), stamp))
     for carrier in carriers:
         if motion := motions.get(carrier.name):
-            velocity, spin = motion.velocity @ motion.pose.rotation, motion.spin @ motion.pose.rotation
+            velocity = motion.velocity @ motion.pose.rotation
+            spin = motion.spin @ motion.pose.rotation
             for sensor in carrier.sensors:
                 if sensor.kind == "odometry":
                     data = messages.encode_odometry(motion.pose, velocity, spin, stamp, carrier.name)
-                    yield Packet(f"/carla/{sensor.name}", messages.ODOMETRY, data)
+                    yield RosMessage(f"/carla/{sensor.name}", msg_types.ODOMETRY, data)
                 elif sensor.kind == "speed":
-                    yield Packet(
-                        f"/carla/{sensor.name}", messages.FLOAT32, wire.serialize(messages.FLOAT32, velocity[0])
+                    yield RosMessage(
+                        f"/carla/{sensor.name}",
+                        msg_types.FLOAT32,
+                        messages.encode_number(velocity[0], msg_types.FLOAT32),
                     )
     for reading in sorted(step.readings, key=lambda each: (each.sensor.is_camera, not each.truth)):
         yield from _sensor_packets(reading, step)
 
 
-def clock(stamp: int) -> Packet:
-    return Packet(CLOCK, messages.CLOCK, messages.encode_clock(stamp))
+def clock(stamp: int) -> RosMessage:
+    return RosMessage(CLOCK, msg_types.CLOCK, messages.encode_clock(stamp))
 
 
-def _sensor_packets(reading: Reading, step: Step) -> Iterator[Packet]:
-    sensor, data, stamp = reading.sensor, reading.data, step.stamp
-    topic, name = f"/carla/{sensor.name}", sensor.name
+def _sensor_packets(reading: Reading, step: Step) -> Iterator[RosMessage]:
+    sensor = reading.sensor
+    data = reading.data
+    stamp = step.stamp
+    topic = f"/carla/{sensor.name}"
+    name = sensor.name
     if reading.truth:
         found = labels.visible_boxes(data, step.legend, step.places)
-        yield Packet(f"{topic}/ground_truth", wire.DETECTIONS, wire.encode_detections(found, Frame(data, stamp, name)))
+        yield RosMessage(f"{topic}/ground_truth", msg_types.DETECTIONS, encode_detections(found, stamp, name))
     elif sensor.is_camera:
         image = step.legend.paint(data) if sensor.kind == "semantic" else data
         encoding = "32FC1" if sensor.kind == "depth" else "bgra8"
-        yield Packet(
-            f"{topic}/camera_info", messages.CAMERA_INFO, messages.encode_camera_info(sensor.lens, stamp, name)
+        yield RosMessage(
+            f"{topic}/camera_info", msg_types.CAMERA_INFO, messages.encode_camera_info(sensor.lens, stamp, name)
         )
-        yield Packet(f"{topic}/image", wire.IMAGE, wire.encode_pixels(image, encoding, stamp, name))
+        yield RosMessage(f"{topic}/image", msg_types.IMAGE, encode_pixels(image, encoding, stamp, name))
     elif sensor.kind == "lidar":
-        yield Packet(topic, messages.CLOUD, messages.encode_cloud(data, stamp, name))
+        yield RosMessage(topic, msg_types.CLOUD, messages.encode_cloud(data, stamp, name))
     elif sensor.kind == "gnss":
-        yield Packet(topic, messages.FIX, messages.encode_fix(data, stamp, name))
+        yield RosMessage(topic, msg_types.FIX, messages.encode_fix(data, stamp, name))
     else:
-        yield Packet(topic, messages.IMU, messages.encode_imu(reading.pose, data[0], data[1], stamp, name))
+        yield RosMessage(topic, msg_types.IMU, messages.encode_imu(reading.pose, data[0], data[1], stamp, name))

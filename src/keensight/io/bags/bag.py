@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 import zstandard
 
-from keensight.errors import SourceError
+from keensight.core.errors import SourceError
 from keensight.io.bags.mcap_file import McapFile
 from keensight.io.bags.ros1_file import Ros1File
 from keensight.io.bags.sqlite_file import SqliteFile
@@ -62,6 +62,11 @@ class Bag:
                 add_topic(self.topics, name, topic)
         promised, self.notes = _metadata(files[0].parent)
         self._promised = promised if path not in files else {}
+
+    @property
+    def msg_types(self) -> dict[str, str]:
+        """Of each topic that has messages."""
+        return {name: topic.msg_type for name, topic in self.topics.items() if topic.messages}
 
     def messages(self, topics: Collection[str]) -> Generator[Message, None, None]:
         """In the order in which they were recorded."""

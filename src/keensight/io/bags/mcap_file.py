@@ -17,7 +17,7 @@ from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
 from mcap.records import Channel, ChunkIndex, Schema
 
-from keensight.errors import SourceError
+from keensight.core.errors import SourceError
 from keensight.io.bags.storage import (
     MAX_RECORD_BYTES,
     Message,
@@ -51,9 +51,9 @@ class McapFile:
             self._chunks = sorted(summary.chunk_indexes, key=lambda chunk: chunk.message_start_time)
             self._channels = {key: channel.topic for key, channel in summary.channels.items()}
             for key, channel in summary.channels.items():
-                kind = ros2_type(summary.schemas[channel.schema_id].name) if channel.schema_id else ""
+                msg_type = ros2_type(summary.schemas[channel.schema_id].name) if channel.schema_id else ""
                 count = summary.statistics.channel_message_counts.get(key, 0)
-                add_topic(self.topics, channel.topic, Topic(kind, channel.message_encoding, count))
+                add_topic(self.topics, channel.topic, Topic(msg_type, channel.message_encoding, count))
         else:
             self.topics = count_topics(self._scan())
 
@@ -98,7 +98,8 @@ class McapFile:
                     channels[channel.id] = channel
                 elif opcode == Opcode.MESSAGE:
                     key, _, time, _ = _MESSAGE.unpack_from(body)
-                    channel, message = channels[key], Message(channels[key].topic, time, bytes(body[_MESSAGE.size :]))
+                    channel = channels[key]
+                    message = Message(channels[key].topic, time, bytes(body[_MESSAGE.size :]))
                     yield Scanned(kinds.get(channel.schema_id, ""), channel.message_encoding, message)
 
     def _records(
@@ -137,7 +138,8 @@ def _reader(data: bytes | memoryview) -> Callable[[int], memoryview]:
 
     def read(size: int) -> memoryview:
         nonlocal rest
-        part, rest = rest[:size], rest[size:]
+        part = rest[:size]
+        rest = rest[size:]
         return part
 
     return read

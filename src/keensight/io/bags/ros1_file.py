@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 import lz4.frame
 from rosbags.rosbag1.reader import Header, Reader, ReaderError, RecordType, decompressors, normalize, read_uint32
 
-from keensight.errors import SourceError
+from keensight.core.errors import SourceError
 from keensight.io.bags.storage import (
     MAX_RECORD_BYTES,
     Message,
@@ -57,12 +57,12 @@ class Ros1File:
         connections: dict[int, tuple[str, str]] = {}
         with self._path.open("rb") as file:
             file.seek(len(_MAGIC))
-            for kind, header, body in _records(file):
-                if kind == RecordType.CONNECTION:
+            for record_type, header, body in _records(file):
+                if record_type == RecordType.CONNECTION:
                     fields = Header.read(io.BytesIO(len(body).to_bytes(4, "little") + body))
                     topic = normalize(header.get_string("topic"))
                     connections[header.get_uint32("conn")] = topic, ros2_type(fields.get_string("type"))
-                elif kind == RecordType.MSGDATA:
+                elif record_type == RecordType.MSGDATA:
                     topic, name = connections[header.get_uint32("conn")]
                     yield Scanned(name, "ros1", Message(topic, header.get_time("time"), body))
 
@@ -71,13 +71,14 @@ def _records(stream: BinaryIO) -> Iterator[tuple[int, Header, bytes]]:
     with contextlib.suppress(ReaderError):  # the end, wherever it falls
         while True:
             header = Header.read(stream)
-            kind, size = header.get_uint8("op"), read_uint32(stream)
-            if kind == RecordType.CHUNK:
+            record_type = header.get_uint8("op")
+            size = read_uint32(stream)
+            if record_type == RecordType.CHUNK:
                 # A recorder fills in a chunk's size when it closes it, so the one open at a crash says zero.
                 body = stream.read(min(size or MAX_RECORD_BYTES, MAX_RECORD_BYTES))
                 yield from _records(io.BytesIO(_unpack(body, header.get_string("compression"))))
             elif len(body := stream.read(min(size, MAX_RECORD_BYTES))) == size:
-                yield kind, header, body
+                yield record_type, header, body
 
 
 def _unpack(body: bytes, compression: str) -> bytes:

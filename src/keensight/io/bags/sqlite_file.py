@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from keensight.errors import SourceError
+from keensight.core.errors import SourceError
 from keensight.io.bags.storage import Message, Topic, add_topic
 
 _MAGIC = b"SQLite format 3\0"
@@ -19,7 +19,8 @@ class SqliteFile:
             header = file.read(100)
         if not header.startswith(_MAGIC):
             raise SourceError(f"{path} is not an SQLite bag. Check that it was copied whole.")
-        page_size, pages = int.from_bytes(header[16:18], "big"), int.from_bytes(header[28:32], "big")
+        page_size = int.from_bytes(header[16:18], "big")
+        pages = int.from_bytes(header[28:32], "big")
         self._page_size = 65536 if page_size == 1 else page_size
         self.cut = path.stat().st_size < self._page_size * pages
         self.topics: dict[str, Topic] = {}
@@ -33,8 +34,8 @@ class SqliteFile:
                     counts[key] += 1
             else:
                 counts.update(database.execute("SELECT topic_id, count(*) FROM messages GROUP BY topic_id"))
-        for key, name, kind, encoding in rows:
-            add_topic(self.topics, name, Topic(kind, encoding, counts[key]))
+        for key, name, msg_type, encoding in rows:
+            add_topic(self.topics, name, Topic(msg_type, encoding, counts[key]))
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
         wanted = {key: name for key, name in self._keys.items() if name in topics}
@@ -59,13 +60,15 @@ class SqliteFile:
 
     def _salvage(self, database: sqlite3.Connection) -> Iterator[Any]:
         """Rows one by one, up to the first that is lost."""
-        key, held = 1, None
+        key = 1
+        held = None
         with contextlib.suppress(sqlite3.DatabaseError):
             query = "SELECT id, topic_id, timestamp, data FROM messages WHERE id = ?"
             while (row := database.execute(query, (key,)).fetchone()) and row[1] in self._keys:
                 if held:
                     yield held
-                key, held = row[0] + 1, row[1:]
+                key = row[0] + 1
+                held = row[1:]
         # SQLite reads the missing part of a cut page as zeros, and only the last row can lie on that page.
         if held and not (self._path.stat().st_size % self._page_size and held[2].endswith(b"\0")):
             yield held

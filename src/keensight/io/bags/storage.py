@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple, Protocol
 
-from keensight.errors import SourceError
+from keensight.core.errors import SourceError
+from keensight.io.ros.msg_types import MAX_MESSAGE_BYTES
 
-MAX_RECORD_BYTES = 1 << 30
+MAX_RECORD_BYTES = MAX_MESSAGE_BYTES
 
 
 class Topic(NamedTuple):
-    kind: str
+    msg_type: str
     """Such as sensor_msgs/msg/Image."""
     encoding: str
     """'cdr' or 'ros1'."""
@@ -35,7 +36,7 @@ class Storage(Protocol):
 class Scanned:
     """A message found by walking a file that has no index."""
 
-    kind: str
+    msg_type: str
     encoding: str
     message: Message
 
@@ -43,7 +44,7 @@ class Scanned:
 def count_topics(scan: Iterator[Scanned]) -> dict[str, Topic]:
     topics: dict[str, Topic] = {}
     for item in scan:
-        add_topic(topics, item.message.topic, Topic(item.kind, item.encoding, 1))
+        add_topic(topics, item.message.topic, Topic(item.msg_type, item.encoding, 1))
     return topics
 
 
@@ -65,7 +66,8 @@ def check_unpacked_size(size: int) -> None:
 def read_available(stream: BinaryIO, promised: int = MAX_RECORD_BYTES) -> bytes:
     """All that a decompressing stream gives before its input runs out, and little more than was promised."""
     check_unpacked_size(promised)
-    parts, size = [], 0
+    parts = []
+    size = 0
     try:
         while size < promised and (part := stream.read1(1 << 16)):  # type: ignore[attr-defined]
             parts.append(part)

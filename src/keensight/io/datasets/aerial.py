@@ -46,7 +46,8 @@ def _visdrone(home: Path, label_files: Sequence[Path]) -> Dataset:
 
 
 def _dota(home: Path, label_files: Sequence[Path]) -> Dataset:
-    samples, names = [], set()
+    samples = []
+    names = set()
     for image, label_file in with_labels(image_files(home / "images"), label_files):
         labels = Labels(oriented=True)
         for place, line in lines(label_file):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from keensight.errors import SourceError
+from keensight.core.errors import SourceError
 from keensight.io.datasets.dataset import Dataset, Labels, Part, files_in
 from keensight.io.files import reading
 
@@ -40,7 +40,8 @@ def _read(file: Path) -> Dataset:
             x, y, width, height = map(float, annotation["bbox"])
             if annotation["image_id"] not in images:
                 raise ValueError(f"there is no image {annotation['image_id']!r}")
-            box, label = (x, y, x + width, y + height), names[annotation["category_id"]]
+            box = (x, y, x + width, y + height)
+            label = names[annotation["category_id"]]
             labels[annotation["image_id"]].add(box, label, place, ignored=bool(annotation.get("iscrowd")))
     folder = _image_folder(file, list(images.values()))
     present = {key: folder / name for key, name in images.items() if (folder / name).is_file()}

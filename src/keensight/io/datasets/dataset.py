@@ -11,9 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from keensight.detections import Detections
-from keensight.errors import FrameError, SourceError
-from keensight.frame import Frame, Image
+from keensight.core.detections import Detections
+from keensight.core.errors import FrameError, SourceError
+from keensight.core.frame import Frame, Image
 from keensight.io import pixels
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
-from keensight.errors import SourceError
+from keensight.core.errors import SourceError
 from keensight.io.datasets import aerial, coco, voc, yolo
 from keensight.io.datasets.dataset import Dataset, Part
 from keensight.io.files import user_path

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from keensight.errors import SourceError
+from keensight.core.errors import SourceError
 from keensight.io import pixels
 from keensight.io.datasets.dataset import ANY_CLASS, Dataset, Labels, Part, files_in, image_size, lines, with_labels
 from keensight.io.files import image_files, reading
@@ -44,7 +44,8 @@ def _read(image_folder: Path, label_files: Sequence[Path], listing: Path | None)
     if listing:
         stems = {line for _, line in lines(listing)}
         images = [image for image in images if image.stem in stems]
-    samples, names = [], set()
+    samples = []
+    names = set()
     for image, label_file in with_labels(images, label_files):
         try:
             document = ElementTree.parse(label_file)

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from keensight.errors import SourceError
+from keensight.core.errors import SourceError
 from keensight.io.datasets.dataset import Dataset, Labels, Part, files_in, image_size, lines
-from keensight.io.files import IMAGE_SUFFIXES, image_files, read_yaml, reading
+from keensight.io.files import IMAGE_SUFFIXES, image_files, reading
+from keensight.io.yaml_files import read_yaml
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,8 @@ def _described(path: Path, table: dict[str, Any], split: str) -> Dataset:
     with reading(str(path), "'names' as a list, or as a table from class numbers to names"):
         pairs = table["names"].items() if not isinstance(table["names"], list) else enumerate(table["names"])
         names = {int(number): str(name) for number, name in pairs}
-    home, images = path.parent, []
+    home = path.parent
+    images = []
     for entry in map(str, table[split] if isinstance(table[split], list) else [table[split]]):
         entry = entry.replace("\\", "/")
         # `path` is often where the author kept it, and Roboflow's entries climb one folder too many.
@@ -78,7 +80,8 @@ def _read(name: str, names: dict[int, str], images: Sequence[Path], *, has_keypo
     oriented = {len(fields) for image_rows in rows for _, fields in image_rows} == {9}
     samples = []
     for image, image_rows in zip(images, rows, strict=True):
-        labels, size = Labels(oriented=oriented), image_size(image)
+        labels = Labels(oriented=oriented)
+        size = image_size(image)
         for place, fields in image_rows:
             with reading(place, _ROW):
                 _add(labels, place, [float(field) for field in fields], names, size)

@@ -1,89 +1,21 @@
-"""A folder such as a drone's card: all of its photos, videos and bags, and the names of what cannot be read."""
+"""A folder such as a drone's card, as one source."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from keensight.errors import SourceError
-from keensight.frame import Frame
-from keensight.io.bags.bag import is_storage_file, storage_files
-from keensight.io.files import IMAGE_SUFFIXES, readable, visible_files
-from keensight.io.outputs import is_result
+from keensight.core.errors import SourceError
+from keensight.core.frame import Frame
+from keensight.io.bags.bag import storage_files
+from keensight.io.files import readable, user_path
+from keensight.io.ros.msg_types import RosMessage
+from keensight.io.settings import SourceSettings
 from keensight.io.sources.bag import BagSource
+from keensight.io.sources.contents import Contents, list_contents
 from keensight.io.sources.photos import PhotoSource
 from keensight.io.sources.source import Source
 from keensight.io.sources.video import VideoSource
 
-_VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv"}
-_VIDEO_SUFFIXES |= {".wmv", ".3gp", ".h264", ".h265", ".hevc"}
-_NO_PICTURES = {".srt", ".txt", ".md", ".json", ".jsonl", ".geojson", ".xml", ".xmp", ".yaml", ".yml", ".csv", ".log"}
-_NO_PICTURES |= {".html", ".gpx", ".kml", ".mrk", ".nav", ".obs", ".db", ".ini", ".db3-wal", ".db3-shm", ".py", ".pyc"}
 _PAUSE_NS = 60 * 10**9  # between recordings: so long that no track, pose or sighting in pixels carries over
-
-
-@dataclass
-class Contents:
-    root: Path
-    photos: list[Path] = field(default_factory=list)
-    videos: list[Path] = field(default_factory=list)
-    bags: list[Path] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    """What cannot be searched."""
-
-    def names(self, paths: Sequence[Path]) -> str:
-        return ", ".join(readable(path.relative_to(self.root)) for path in paths)
-
-
-def list_contents(root: Path) -> Contents:
-    contents = Contents(root)
-    others, results = [], []
-    for file in visible_files(root, contents.notes.append):
-        suffix = file.suffix.lower()
-        if is_result(file) and file != root / "bag.mcap":
-            results.append(file)
-        elif suffix in IMAGE_SUFFIXES:
-            contents.photos.append(file)
-        elif suffix in _VIDEO_SUFFIXES:
-            contents.videos.append(file)
-        elif is_storage_file(file):
-            contents.bags.append(file.parent)
-        elif suffix not in _NO_PICTURES:
-            others.append(file)
-    contents.bags = list(dict.fromkeys(contents.bags))
-    searched = {file.with_suffix("") for file in (*contents.photos, *contents.videos)}
-    copies = [file for file in others if file.with_suffix("") in searched]
-    unread = [file for file in others if file.with_suffix("") not in searched]
-    if unread:
-        remedy = "Convert any that hold pictures to JPEG, TIFF or MP4."
-        contents.notes.append(f"NOT searched, as their formats cannot be read: {contents.names(unread)}. {remedy}")
-    if copies:
-        contents.notes.append(f"Not read, but a photo or video of the same name was: {contents.names(copies)}.")
-    if results:
-        contents.notes.append(f"Not searched, as they are an earlier run's results: {contents.names(results)}.")
-    return contents
-
-
-def open_folder(path: Path, topic: str) -> Source:
-    if (path / "metadata.yaml").exists() and not storage_files(path):
-        raise SourceError(f"{path} has a bag's metadata.yaml but no .mcap or .db3 file. Copy the whole bag.")
-    contents = list_contents(path)
-    if topic and not contents.bags:
-        raise SourceError(f"{path} is not a bag, so it has no topics. Leave out --topic.")
-    others = [*contents.photos, *contents.videos, *(bag for bag in contents.bags if bag != path)]
-    source: Source
-    if path in contents.bags and (not others or topic or (path / "metadata.yaml").exists()):
-        source = BagSource(path, topic)
-        if others:
-            contents.notes.append(f"NOT searched, as this folder is a bag: {contents.names(others)}.")
-    elif contents.videos or contents.bags:
-        source = FolderSource(contents, topic)
-    elif contents.photos:
-        source = PhotoSource(path, contents.photos, path)
-    else:
-        raise SourceError(f"{path} holds no images, video or bag. {' '.join(contents.notes)}")
-    for note in contents.notes:
-        source.warn(note)
-    return source
 
 
 class FolderSource(Source):
@@ -91,22 +23,55 @@ class FolderSource(Source):
 
     stamped = False
 
-    def __init__(self, contents: Contents, topic: str) -> None:
+    def __init__(self, contents: Contents, settings: SourceSettings) -> None:
         super().__init__(contents.root)
         self._parts: list[Source] = [PhotoSource(self.path, contents.photos, self.path)] if contents.photos else []
         for path in [*contents.videos, *contents.bags]:
             try:
-                self._parts.append(
-                    BagSource(path, topic) if path.is_dir() else VideoSource(path, contents.names([path]))
-                )
+                if path.is_dir():
+                    self._parts.append(BagSource(path, settings))
+                else:
+                    self._parts.append(VideoSource(path, settings, contents.names([path])))
             except (SourceError, OSError) as error:
                 self.warn(f"NOT searched: {error}")
         for part in self._parts:
-            self.companions |= part.companions
             self.warnings += part.warnings
             part.warnings = self.warnings  # one list, which each part adds to
+        if contents.bags:
+            self.topic = settings.topic
         if all(part.length for part in self._parts):
             self.length = sum(part.length or 0 for part in self._parts)
+
+    @classmethod
+    def open(cls, address: str, settings: SourceSettings) -> Source | None:
+        path = user_path(address)
+        if not path.is_dir():
+            return None
+        has_metadata = (path / "metadata.yaml").exists()
+        if has_metadata and not storage_files(path):
+            raise SourceError(f"{path} has a bag's metadata.yaml but no .mcap or .db3 file. Copy the whole bag.")
+        contents = list_contents(path)
+        others = [*contents.photos, *contents.videos, *(bag for bag in contents.bags if bag != path)]
+        source: Source
+        if path in contents.bags and (not others or settings.topic or has_metadata):
+            source = BagSource(path, settings)
+            if others:
+                contents.notes.append(f"NOT searched, as this folder is a bag: {contents.names(others)}.")
+        elif contents.videos or contents.bags:
+            source = cls(contents, settings)
+        elif contents.photos:
+            source = PhotoSource(path, contents.photos, path)
+        else:
+            raise SourceError(f"{path} holds no images, video or bag. {' '.join(contents.notes)}")
+        for note in contents.notes:
+            source.warn(note)
+        return source
+
+    def prepare_replay(self) -> dict[str, str]:
+        return {topic: msg_type for part in self._parts for topic, msg_type in part.prepare_replay().items()}
+
+    def messages_of(self, frame: Frame) -> Iterable[RosMessage]:
+        return self._parts[frame.recording].messages_of(frame)
 
     def _frames(self) -> Iterator[Frame]:
         start = 0

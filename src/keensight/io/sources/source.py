@@ -2,15 +2,19 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from keensight.errors import SourceError
-from keensight.frame import Frame
+from keensight.core.errors import SourceError
+from keensight.core.frame import Frame
+from keensight.io.ros.msg_types import RosMessage
+from keensight.io.ros.republish import SAMPLE_TOPICS, encode_samples
+from keensight.io.settings import SourceSettings
 
 log = logging.getLogger("keensight.io.sources")
 
-_MOST_LOGGED, _MOST_NAMED = 20, 10_000
+_MOST_LOGGED = 20
+_MOST_NAMED = 10_000
 
 
 class Source(ABC):
@@ -19,6 +23,8 @@ class Source(ABC):
     length: int | None = None
     stamped = True
     """Whether frames carry stamps of their own. Photos do not."""
+    topic = ""
+    """The image topic that it reads, if it has topics."""
     colour_lost = False
     """Whether a colour camera's frames arrive grey."""
 
@@ -26,8 +32,19 @@ class Source(ABC):
         self.path = path
         self.warnings: list[str] = []
         self.skipped = 0
-        self.companions: dict[str, str] = {}
-        """The name and type of each topic that its frames' companions may be on."""
+
+    @classmethod
+    def open(cls, address: str, settings: SourceSettings) -> "Source | None":
+        """None if the address, which is a path or a URL, is not for this class."""
+        return None
+
+    def prepare_replay(self) -> dict[str, str]:
+        """Call it before reading. Gives the name and type of each topic that `messages_of` may use."""
+        return SAMPLE_TOPICS
+
+    def messages_of(self, frame: Frame) -> Iterable[RosMessage]:
+        """A frame's telemetry, for a replay to publish."""
+        return encode_samples(frame.samples)
 
     def __iter__(self) -> Iterator[Frame]:
         empty = True

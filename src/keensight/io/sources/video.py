@@ -1,5 +1,6 @@
 """A video file's frames, with the telemetry in its subtitles."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -9,10 +10,12 @@ from typing import Any
 import av
 import numpy as np
 
-from keensight.errors import SourceError
-from keensight.frame import Frame, Image, Packet, check_size
+from keensight.core.errors import SourceError
+from keensight.core.frame import Frame, Image, check_size
+from keensight.core.synchroniser import Arrival, FrameArrival, Synchroniser
 from keensight.io import dji
-from keensight.io.files import readable
+from keensight.io.files import readable, user_path
+from keensight.io.settings import SourceSettings
 from keensight.io.sources.source import Source
 
 _TS_PACKET_SIZES = (188, 192, 204)
@@ -20,8 +23,9 @@ _SLACK_FRAMES = 3  # by which a container's stated length may overshoot
 
 
 class VideoSource(Source):
-    def __init__(self, path: Path, name: str = "") -> None:
+    def __init__(self, path: Path, settings: SourceSettings, name: str = "") -> None:
         super().__init__(path)
+        self._settings = settings
         self._name = readable(name or path.name)
         self.offset = 0
         """Nanoseconds that are added to its times, to set it after the recordings before it."""
@@ -31,22 +35,32 @@ class VideoSource(Source):
             with self._open() as container:
                 stream = container.streams.video[0]
                 self.length = stream.frames or None
-                check_size(stream.width or 1, stream.height or 1)
+                check_size(stream.codec_context.width or 1, stream.codec_context.height or 1)
         except (av.FFmpegError, IndexError):
             raise SourceError(
                 f"{path} is not a readable video, image or bag. Check that it was copied whole."
             ) from None
         self._subtitles = dji.subtitles_of(path)
-        self.companions = dji.TOPICS if self._subtitles else {}
+
+    @classmethod
+    def open(cls, address: str, settings: SourceSettings) -> Source | None:
+        """FFmpeg is asked about any file."""
+        path = user_path(address)
+        return cls(path, settings) if path.exists() else None
 
     def _frames(self) -> Iterator[Frame]:
-        cues, told = self._cues(), -1
+        for frame, samples in Synchroniser(self._settings.delay_ns).pair(self._arrivals()):
+            yield replace(frame, samples=samples)
+
+    def _arrivals(self) -> Iterator[Arrival | FrameArrival[Frame]]:
+        """Subtitles are read ahead, so that no decoded frame has to wait."""
+        cues = self._cues()
+        read_to = -math.inf
         for frame in self._pictures():
-            packets: list[Packet] = []
-            while told <= frame.stamp and (cue := next(cues, None)):  # up to the first cue after the frame
-                told = cue[0]
-                packets += cue[1].packets(told + self.offset, frame.size)
-            yield replace(frame, companions=tuple(packets))
+            while read_to <= frame.stamp - self._settings.delay_ns and (cue := next(cues, None)):
+                read_to, record = cue
+                yield Arrival(frame.stamp, list(record.samples(int(read_to) + self.offset, frame.size)))
+            yield FrameArrival(frame.stamp, frame.exposed_at, frame)
 
     def _cues(self) -> Iterator[tuple[int, dji.Record]]:
         try:
@@ -59,7 +73,7 @@ class VideoSource(Source):
         end = Fraction(0)
         with self._open() as container:
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             interval = 1 / Fraction(str(stream.average_rate or 25))
             for packet in self._until_damage(container.demux()):
                 if packet.pts is not None:  # of any stream, since the sound may outlast the picture
@@ -78,8 +92,10 @@ class VideoSource(Source):
                     stamp = max(0, round(seconds * 10**9))
                     count += 1
                     patched += picture.is_corrupt
-                    times = {"play_time": stamp + self.offset, "stamp_offset": self.offset}
-                    yield Frame(_upright_pixels(picture), stamp, source=self._name, **times)  # type: ignore[arg-type]
+                    image = _upright_pixels(picture)
+                    yield Frame(
+                        image, stamp, source=self._name, play_time=stamp + self.offset, stamp_offset=self.offset
+                    )
             missing = self._missing(container, packets, float(end), float(interval))
         if missing:
             self.warn(f"{self._name} is cut short (truncated): {missing}. Only its first {count} frames were read.")
@@ -116,7 +132,9 @@ def _upright_pixels(picture: av.VideoFrame) -> Image:
 
 def _ends_within_a_box(path: Path) -> bool:
     """An MP4 is a row of boxes, each of which starts with its size. FFmpeg stops at a cut one without a word."""
-    place, kind, total = 0, b"", path.stat().st_size
+    place = 0
+    kind = b""
+    total = path.stat().st_size
     with path.open("rb") as file:
         while place < total:
             file.seek(place)

@@ -14,9 +14,11 @@ class Ball:
     """The images that an attack may produce."""
 
     def __init__(self, batch: Batch, eps: int) -> None:
-        self._centre, self._eps = batch.pixels, eps
+        self._centre = batch.pixels
+        self._eps = eps
         reach = eps * batch.picture
-        self.low, self.high = (batch.pixels - reach).clamp_(min=0), (batch.pixels + reach).clamp_(max=255)
+        self.low = (batch.pixels - reach).clamp_(min=0)
+        self.high = (batch.pixels + reach).clamp_(max=255)
 
     def project(self, pixels: Tensor) -> Tensor:
         return pixels.clamp(self.low, self.high)
@@ -77,29 +79,39 @@ def apgd(goal: Goal, eps: int, steps: int, generator: Generator) -> Tensor:
     ball = Ball(goal.batch, eps)
     pixels = previous = ball.uniform(generator)
     damage, gradient = with_gradient(goal.damage, pixels)
-    best, best_gradient = Best(pixels), gradient
+    best = Best(pixels)
+    best_gradient = gradient
     best.offer(pixels, damage)
     size = torch.full_like(damage, 2.0 * eps)
-    rises, best_at_check, just_halved = torch.zeros_like(damage), damage, torch.zeros_like(damage, dtype=torch.bool)
-    period, waited = max(1, int(0.22 * steps)), 0
+    rises = torch.zeros_like(damage)
+    best_at_check = damage
+    just_halved = torch.zeros_like(damage, dtype=torch.bool)
+    period = max(1, int(0.22 * steps))
+    waited = 0
     for step in range(steps):
         target = ball.project(torch.addcmul(pixels, _each(size), gradient.sign()))
         if step:
             target = ball.project(target.lerp_(2 * pixels - previous, 0.25))
-        previous, pixels, before = pixels, target.round_(), damage
+        previous = pixels
+        pixels = target.round_()
+        before = damage
         if step == steps - 1:  # the last point is only judged, so it needs no gradient
             with torch.no_grad():
                 best.offer(pixels, goal.damage(pixels))
             break
         damage, gradient = with_gradient(goal.damage, pixels)
         best_gradient = torch.where(_each(best.offer(pixels, damage)), gradient, best_gradient)
-        rises, waited = rises + (damage > before), waited + 1
+        rises = rises + (damage > before)
+        waited = waited + 1
         if waited == period:
             just_halved = (rises < 0.75 * period) | (~just_halved & (best.damage <= best_at_check))
-            size, damage = torch.where(just_halved, size / 2, size), torch.where(just_halved, best.damage, damage)
+            size = torch.where(just_halved, size / 2, size)
+            damage = torch.where(just_halved, best.damage, damage)
             pixels = torch.where(_each(just_halved), best.pixels, pixels)
             gradient = torch.where(_each(just_halved), best_gradient, gradient)
-            rises, best_at_check, waited = torch.zeros_like(rises), best.damage, 0
+            rises = torch.zeros_like(rises)
+            best_at_check = best.damage
+            waited = 0
             period = max(period - max(1, int(0.03 * steps)), int(0.06 * steps), 1)
     return best.pixels
 
@@ -120,7 +132,8 @@ def square(goal: Goal, eps: int, queries: int, generator: Generator) -> Tensor:
     for query in range(2, queries):
         share = 0.1 * 0.5 ** (6 * query / queries)
         side = min(max(1, round(math.sqrt(share * height * width))), height, width)
-        upward, trial = draw(count, 3, 1, 1) < 0.5, best.pixels.clone()
+        upward = draw(count, 3, 1, 1) < 0.5
+        trial = best.pixels.clone()
         for row, (y, x) in enumerate(draw(count, 2).tolist()):
             top, left = int(y * (height - side + 1)), int(x * (width - side + 1))
             area = row, slice(None), slice(top, top + side), slice(left, left + side)

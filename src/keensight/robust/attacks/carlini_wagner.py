@@ -7,7 +7,8 @@ from keensight.robust.attacks.bounded import Best
 from keensight.robust.attacks.victim import Goal
 
 _HIDDEN = -4.6  # the logit of 0.01
-_MOMENTUM, _SLOWING = 0.5, 0.8
+_MOMENTUM = 0.5
+_SLOWING = 0.8
 
 
 def carlini_wagner(goal: Goal, c: float, steps: int) -> Tensor:
@@ -18,7 +19,8 @@ def carlini_wagner(goal: Goal, c: float, steps: int) -> Tensor:
     """
     batch = goal.batch
     best = Best(batch.pixels)
-    delta, velocity = torch.zeros_like(batch.pixels), torch.zeros_like(batch.pixels)
+    delta = torch.zeros_like(batch.pixels)
+    velocity = torch.zeros_like(batch.pixels)
     for step in range(steps + 1):
         trial = (batch.pixels + 255 * delta).round_().requires_grad_()
         with torch.set_grad_enabled(step < steps):

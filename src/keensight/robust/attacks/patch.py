@@ -8,8 +8,8 @@ from torch import Generator, Tensor
 from torch.nn import functional
 from torchvision.transforms.functional import gaussian_blur
 
-from keensight.detect.overlap import areas
-from keensight.detections import Array
+from keensight.core.arrays import Array
+from keensight.core.boxes import areas
 from keensight.io.pixels import through_jpeg
 from keensight.robust.attacks.victim import Goal, Victim
 from keensight.robust.batch import Batch, as_pixels
@@ -61,7 +61,8 @@ def apply_patch(batch: Batch, picture: Tensor, size: float, generator: Generator
 def _stuck_on(batch: Batch, blurred: Tensor, size: float, random: np.random.Generator) -> Tensor:
     """`blurred` is the patch as (channel, amount of blur, row, column)."""
     count, _, height, width = batch.pixels.shape
-    indices, places = [np.empty(0, int)], [np.empty((0, 5), np.float32)]
+    indices = [np.empty(0, int)]
+    places = [np.empty((0, 5), np.float32)]
     for image, objects in enumerate(batch.objects):
         for centre, extent in zip(objects.centres, np.sqrt(areas(objects)), strict=True):
             shifted = centre + _SHIFT * extent * random.uniform(-1, 1, 2)

@@ -27,16 +27,22 @@ class Victim:
         model = self.model = frozen(model)
         head = self._head = model.model[-1]
         self._half = head.one2one if model.end2end else head.one2many
-        self._layers, self._kept = model.model[:-1], model.save
-        self._branches, self._inputs = self._half["cls_head"], head.f
-        self._box_branches, self._bins = self._half["box_head"], head.reg_max
-        self.device, self._dtype, self.strides = device, dtype, [int(stride) for stride in model.stride]
+        self._layers = model.model[:-1]
+        self._kept = model.save
+        self._branches = self._half["cls_head"]
+        self._inputs = head.f
+        self._box_branches = self._half["box_head"]
+        self._bins = head.reg_max
+        self.device = device
+        self._dtype = dtype
+        self.strides = [int(stride) for stride in model.stride]
         rows = [number for number, name in model.names.items() if name in classes]
         self.labels = [classes[model.names[row]] for row in rows]
         head.nc = len(rows)
         for branch in self._branches:
             last = branch[-1]
-            last.weight.data, last.bias.data = last.weight[rows], last.bias[rows]
+            last.weight.data = last.weight[rows]
+            last.bias.data = last.bias[rows]
         model.to(device, dtype, memory_format=torch.channels_last)
 
     def __call__(self, pixels: Tensor) -> Tensor:
@@ -97,7 +103,8 @@ class MovingVictim:
             copies = self._victim.model.named_modules()
             self._pairs = [(conv, *_source_of(model, name)) for name, conv in copies if isinstance(conv, nn.Conv2d)]
         for number, (copy, conv, norm) in enumerate(self._pairs):
-            weight, bias = conv.weight, conv.bias
+            weight = conv.weight
+            bias = conv.bias
             if norm is not None:
                 weight, bias = fuse_conv_bn_weights(
                     weight, bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
@@ -134,7 +141,8 @@ class Goal:
     """
 
     def __init__(self, victim: Victim, batch: Batch, alarm_share: float = 1) -> None:
-        self.victim, self.batch = victim, batch
+        self.victim = victim
+        self.batch = batch
         device = victim.device
         cells = cell_centres(batch.pixels.shape[2:], victim.strides, device)
         self._alarms = min(_FALSE_ALARMS, math.ceil(alarm_share * len(cells)))
@@ -144,11 +152,13 @@ class Goal:
             fits = (found.labels[:, None] == np.array(victim.labels, object)) | (found.labels[:, None] == ANY_CLASS)
             box, cell = cells_within(found, cells, reach=1).nonzero(as_tuple=True)
             pair, label = torch.tensor(fits, device=device)[box].nonzero(as_tuple=True)
-            box, cell = box[pair], cell[pair]
+            box = box[pair]
+            cell = cell[pair]
             self._excused[images[box], cell, label] = True
             if counts:
                 self._places = (images[box] * len(cells) + cell) * len(victim.labels) + label
-                self._owners, self._images = box, images
+                self._owners = box
+                self._images = images
 
     def object_logits(self, logits: Tensor, *, smooth: bool = True) -> Tensor:
         """Each object's best logit. The smooth maximum also passes gradient to the runners-up."""

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from keensight.frame import Image
+from keensight.core.frame import Image
 from keensight.robust.corruptions.parts import at_strength, smooth_field, to_bytes
 
 _GAMMA = 2.2
@@ -26,7 +26,8 @@ def glare(image: Image, strength: float, random: Generator) -> Image:
     """A low sun in or near the view: a burnt-out core, and stray light that veils the rest."""
     height, width = image.shape[:2]
     rows, columns = np.indices((height, width), np.float32)
-    sun_x, sun_y = random.uniform(0.1, 0.9) * width, random.uniform(-0.1, 0.5) * height
+    sun_x = random.uniform(0.1, 0.9) * width
+    sun_y = random.uniform(-0.1, 0.5) * height
     distance = np.hypot(columns - sun_x, rows - sun_y)[..., None] / max(height, width)
     radius = at_strength(strength, (0.01, 0.1, 0.17, 0.25))
     stray = 1.5 / (1 + (distance / radius) ** 2) ** 1.5 * (0.85 + 0.3 * smooth_field(image, 120, random))

@@ -6,7 +6,7 @@ import av
 import cv2
 from numpy.random import Generator
 
-from keensight.frame import Image
+from keensight.core.frame import Image
 from keensight.robust.corruptions.parts import at_strength
 
 _FRAME_RATE = 30

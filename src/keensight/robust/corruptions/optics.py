@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from keensight.frame import Image
+from keensight.core.frame import Image
 from keensight.robust.corruptions.parts import at_strength, blend, line_kernel, smooth_field, to_bytes
 
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from keensight.detections import Array
-from keensight.frame import Image
+from keensight.core.arrays import Array
+from keensight.core.frame import Image
 
 
 def at_strength(strength: float, values: tuple[float, float, float, float]) -> float:

@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from keensight.detect.checkpoints import Yolo
 from keensight.detect.letterbox import Letterbox
+from keensight.io.atomic import write_atomically
 from keensight.io.datasets.dataset import Sample
-from keensight.io.files import write_atomically
 from keensight.io.pixels import to_png
 from keensight.robust.attacks import bounded
 from keensight.robust.attacks.carlini_wagner import carlini_wagner
@@ -30,7 +30,8 @@ T = TypeVar("T")
 
 _CPU_CHUNK = 4  # an attack on more images at once falls out of the CPU's cache
 _ALARM_SHARE = 0.05  # on a small crop, an attack that chases as many false alarms as on a frame spreads too thin
-_PROBE_IMAGES, _PROBE_STEPS = 4, 10
+_PROBE_IMAGES = 4
+_PROBE_STEPS = 10
 _FOUND = -2.2  # the logit of 0.1
 
 
@@ -51,12 +52,14 @@ class PixelAdversary:
     """Attacks the current weights. With several budgets, each step draws one."""
 
     def __init__(self, settings: TrainSettings, teacher: Yolo | None = None) -> None:
-        self._settings, self._teacher = settings, teacher
+        self._settings = settings
+        self._teacher = teacher
         self._victim = MovingVictim()
-        self._stranger: Victim | None = None
+        self._transfer_model: Victim | None = None
 
     def __call__(self, model: Yolo, batch: Batch, progress: float, generator: Generator) -> tuple[Batch, Tensor]:
-        settings, victim = self._settings, self._victim.of(model)
+        settings = self._settings
+        victim = self._victim.of(model)
         strength = min(1, progress / settings.ramp) if settings.ramp else 1
         foreign = min(round(len(batch) * settings.transfer_share), len(batch) - 1)
         count = min(max(1, round(len(batch) * settings.adversarial_share)), len(batch) - foreign)
@@ -65,9 +68,9 @@ class PixelAdversary:
         for rows in (slice(start, min(start + chunk, count)) for start in range(0, count, chunk)):
             pixels[rows] = self.attack(Goal(victim, batch[rows], _ALARM_SHARE), strength, generator)
         if foreign:  # Tramèr et al. 2018: another model's examples teach what one's own, at a small budget, do not
-            self._stranger = self._stranger or whole_victim(self._teacher, batch.pixels.device)
+            self._transfer_model = self._transfer_model or whole_victim(self._teacher, batch.pixels.device)
             eps = _draw_budget(settings.transfer_eps, strength, generator)
-            pixels[-foreign:] = bounded.fgsm(Goal(self._stranger, batch[-foreign:]), eps)
+            pixels[-foreign:] = bounded.fgsm(Goal(self._transfer_model, batch[-foreign:]), eps)
         return batch, pixels
 
     def state(self) -> dict[str, Any]:
@@ -113,7 +116,9 @@ def fixed_examples(
     """`samples` with a share of them replaced by attacked copies, made once against `model` and kept losslessly."""
     share = settings.adversarial_share
     chosen = [index for index in range(len(samples)) if int((index + 1) * share) > int(index * share)]
-    result, victim, adversary = list(samples), whole_victim(model, device), PixelAdversary(settings)
+    result = list(samples)
+    victim = whole_victim(model, device)
+    adversary = PixelAdversary(settings)
     fit = partial(Letterbox.rectangular, long_side=model.imgsz, stride=max(victim.strides))
     groups = letterboxed([samples[index] for index in chosen], fit, _CPU_CHUNK, device)
     for group in tqdm(groups, "fixed examples", -(-len(chosen) // _CPU_CHUNK), unit="batch", mininterval=1):
@@ -124,7 +129,8 @@ def fixed_examples(
             for path, image in zip(paths, group.images(pixels), strict=True):
                 write_atomically(path, to_png(image))
         for index, path, letterbox in zip(indices, paths, group.letterboxes, strict=True):
-            sample, (height, width) = samples[index], letterbox.scaled
+            sample = samples[index]
+            (height, width) = letterbox.scaled
             objects, ignored = (
                 found.scaled(width / sample.size[0], height / sample.size[1])
                 for found in (sample.objects, sample.ignored)

@@ -12,9 +12,10 @@ import psutil
 import torch
 from torch import Tensor
 
+from keensight.core.arrays import Array
+from keensight.core.detections import Detections
+from keensight.core.frame import Image
 from keensight.detect.letterbox import PADDING, Letterbox
-from keensight.detections import Array, Detections
-from keensight.frame import Image
 from keensight.io.datasets.dataset import Sample
 from keensight.robust.batch import Batch, as_pixels
 from keensight.robust.data import visible
@@ -25,7 +26,9 @@ _CACHE_BYTES = 6 << 30
 _FULL = 64 << 20
 _CLOSEST = 3
 _IN_VIEW = 0.4
-_HUE, _SATURATION, _VALUE = 0.015, 0.5, 0.35
+_HUE = 0.015
+_SATURATION = 0.5
+_VALUE = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,9 @@ class Crops:
 
 class Augmenter:
     def __init__(self, samples: Sequence[Sample], settings: TrainSettings, imgsz: int, stride: int) -> None:
-        self._samples, self._settings, self._imgsz = samples, settings, imgsz
+        self._samples = samples
+        self._settings = settings
+        self._imgsz = imgsz
         self.side = math.ceil((settings.crop or imgsz) / stride) * stride
         self.steps_per_epoch = math.ceil(len(samples) / settings.batch)
         self._cache: dict[int, Image] = {}
@@ -113,11 +118,14 @@ class Augmenter:
         self, rgb: Image, picture: Image, cell: list[int], index: int, random: np.random.Generator
     ) -> tuple[Detections, Detections]:
         """Fill one cell with a random view of one sample, and give the labels in that view."""
-        settings, target = self._settings, None
+        settings = self._settings
+        target = None
         if len(self._owners) and random.random() < settings.focus:
             pick = min(int(np.searchsorted(self._odds, random.random())), len(self._owners) - 1)
-            index, target = int(self._owners[pick]), self._centres[pick]
-        sample, image = self._samples[index], self._image(index)
+            index = int(self._owners[pick])
+            target = self._centres[pick]
+        sample = self._samples[index]
+        image = self._image(index)
         zoom = 1 + settings.zoom * random.uniform(-1, 1)
         zoom *= _CLOSEST ** random.random() if random.random() < settings.close_ups else 1
         pose = _Pose(random.random() < 0.5, *(random.random(2) < 0.5) & (random.random() < settings.turn))
@@ -135,7 +143,8 @@ class Augmenter:
         matrix = np.array([[scale[0], 0, shift[0]], [0, scale[1], shift[1]]])
         patch = cv2.warpAffine(image, matrix, view.tolist(), borderMode=cv2.BORDER_REPLICATE)
         area = slice(corner[1], corner[1] + shown[1]), slice(corner[0], corner[0] + shown[0])
-        rgb[area], picture[area] = _recolour(pose.image(patch), random), True
+        rgb[area] = _recolour(pose.image(patch), random)
+        picture[area] = True
 
         def place(found: Detections) -> Detections:
             return pose.labels(found.scaled(*(whole / sample.size)).moved(*-start), view).moved(*corner)

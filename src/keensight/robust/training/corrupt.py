@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from keensight.frame import Image
+from keensight.core.frame import Image
 from keensight.io.pixels import through_jpeg
 from keensight.robust.corruptions.parts import to_bytes
 from keensight.robust.perturbations import PERTURBATIONS
 
-_WEAKEST, _STRONGEST = 0.7, 3.0
+_WEAKEST = 0.7
+_STRONGEST = 3.0
 _SECOND_KIND = 0.15
 _CAMERA_FAULT = 0.2
 

@@ -2,9 +2,9 @@
 
 import torch
 
+from keensight.core.errors import SettingsError
 from keensight.detect import checkpoints
 from keensight.detect.checkpoints import Yolo
-from keensight.errors import SettingsError
 
 _ORIGINS = {0: 0, 1: 1, 2: 2, 3: 3, 4: 4, 5: 5, 6: 6, 9: 13, 12: 16, 13: 17, 15: 19, 16: 20, 18: 23}
 """The layer of YOLO11 that each of its layers starts from."""

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import torch
 
+from keensight.core.errors import ModelError
+from keensight.core.frame import Frame
 from keensight.detect import checkpoints, models
 from keensight.detect.checkpoints import Yolo
 from keensight.detect.export import export
-from keensight.errors import ModelError
-from keensight.frame import Frame
+from keensight.io.atomic import write_atomically
 from keensight.io.datasets.dataset import Dataset, Sample
-from keensight.io.files import write_atomically
 from keensight.io.outputs import paths_among
 from keensight.robust.data import spread
 from keensight.robust.job import CHECKPOINT, JobFolder
@@ -21,15 +21,24 @@ from keensight.robust.settings import TrainSettings
 
 log = logging.getLogger(__name__)
 
-EXAMPLES, _INT8, _PT, _ONNX = "fixed-examples", "model-int8.onnx", "model.pt", "model.onnx"
+EXAMPLES = "fixed-examples"
+_INT8 = "model-int8.onnx"
+_PT = "model.pt"
+_ONNX = "model.onnx"
 _CALIBRATION_IMAGES = 64
 
 
 class RunFolder(JobFolder):
     def __init__(self, path: Path, data: Path, settings: TrainSettings, *, overwrite: bool) -> None:
         inputs = [data, *paths_among(settings.given())]
-        super().__init__(path, "train", (EXAMPLES, _INT8, _PT, _ONNX), overwrite=overwrite, inputs=inputs)
-        self.int8, self.pt, self.onnx = path / _INT8, path / _PT, path / _ONNX
+        wanted = {EXAMPLES: settings.fixed_examples, _INT8: settings.int8}
+        skipped = [name for name in wanted if not wanted[name]]
+        super().__init__(
+            path, "train", (EXAMPLES, _INT8, _PT, _ONNX), overwrite=overwrite, inputs=inputs, skipped=skipped
+        )
+        self.int8 = path / _INT8
+        self.pt = path / _PT
+        self.onnx = path / _ONNX
         self.verdict = ""
         """How good the weights are."""
         self._settings = settings

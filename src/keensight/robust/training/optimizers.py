@@ -10,7 +10,8 @@ from torch.overrides import TorchFunctionMode
 
 from keensight.robust.compute import fast_dtype
 
-_WARM_UP, _LAST_RATE = 0.05, 0.02
+_WARM_UP = 0.05
+_LAST_RATE = 0.02
 
 
 class Optimizer:
@@ -39,7 +40,8 @@ class Optimizer:
 
     def step(self, rate: float) -> None:
         for matrix, kernel in zip(self._matrices, self._kernels, strict=True):
-            matrix.grad, kernel.grad = None if kernel.grad is None else _as_matrix(kernel.grad), None
+            matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
+            kernel.grad = None
         for part in self._parts.values():
             for group in part.param_groups:
                 group["lr"] = rate

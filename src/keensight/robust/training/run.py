@@ -10,9 +10,9 @@ from pathlib import Path
 import torch
 from torch import distributed
 
+from keensight.core.errors import SettingsError
 from keensight.detect import checkpoints
 from keensight.detect.checkpoints import Yolo
-from keensight.errors import SettingsError
 from keensight.io.datasets.dataset import Dataset
 from keensight.io.datasets.layouts import open_dataset, other_split
 from keensight.robust.classes import ClassMap, keep_classes
@@ -24,29 +24,36 @@ from keensight.robust.splits import split_off, unseen
 from keensight.robust.training import start
 from keensight.robust.training.adversaries import Adversary, PixelAdversary, fixed_examples
 from keensight.robust.training.augment import Augmenter
-from keensight.robust.training.course import Course
 from keensight.robust.training.folder import EXAMPLES, RunFolder
-from keensight.robust.training.learner import Learner
 from keensight.robust.training.patches import PatchAdversary
+from keensight.robust.training.step import TrainStep
 from keensight.robust.training.teacher import Teacher
+from keensight.robust.training.trainer import Trainer
 from keensight.robust.training.validation import Validation, describe
 
 log = logging.getLogger(__name__)
 
-Enlist = Callable[[TrainSettings, Yolo, torch.device, Adversary | None], Adversary]
+AdversaryFactory = Callable[[TrainSettings, Yolo, torch.device, Adversary | None], Adversary]
 """Makes an adversary from another package, around the one that attacks pixels."""
 
 
 def train(
-    path: Path, out: Path, settings: TrainSettings, *, overwrite: bool = False, enlist: Enlist | None = None
+    path: Path,
+    out: Path,
+    settings: TrainSettings,
+    *,
+    overwrite: bool = False,
+    make_adversary: AdversaryFactory | None = None,
 ) -> RunFolder | None:
     """Train, or resume the unfinished run in `out`. Under torchrun, only the first process gets the folder."""
     if settings.fixed_examples and (settings.adversarial == "none" or settings.scratch):
         raise SettingsError("--fixed-examples needs --adversarial, and trained weights to make them against.")
     if settings.transfer_share and not (settings.teacher and settings.adversarial != "none"):
         raise SettingsError("--transfer-share needs --adversarial, and a --teacher to make its examples against.")
-    if settings.camouflage and not enlist:
-        raise SettingsError("To train on camouflage from Python, pass enlist=keensight.dta.hardening.Camouflage.")
+    if settings.camouflage and not make_adversary:
+        raise SettingsError(
+            "To train on camouflage from Python, pass make_adversary=keensight.dta.hardening.Camouflage."
+        )
     device = choose_device(settings.device)
     folder = RunFolder(out, path, settings, overwrite=overwrite)
     with _processes(device) as (rank, world), folder if rank == 0 else nullcontext():
@@ -71,7 +78,7 @@ def train(
             adversary = PixelAdversary(settings, teacher.model if teacher else None)
         if settings.patch_share:
             adversary = PatchAdversary(settings, device, adversary)
-        adversary = enlist(settings, model, device, adversary) if enlist else adversary
+        adversary = make_adversary(settings, model, device, adversary) if make_adversary else adversary
         with _first_process_first(rank):
             if rank == 0:
                 folder.claim_for(dataset)
@@ -84,20 +91,20 @@ def train(
         if batches.side <= 32 and settings.batch < 2 * world:
             raise SettingsError("Batch norm needs more than one 32-pixel image. Raise --batch, --imgsz or --crop.")
         start.unfold_batch_norms(model, batches.batch(0, range(16), torch.device("cpu")).pixels / 255)
-        learner = Learner(model, settings, device, teacher)
+        trainer = Trainer(model, settings, device, teacher)
         log.info(
             "Training on %d images of %d classes, %d px, on %s.", len(samples), len(dataset.names), batches.side, device
         )
         budget = Budget(settings.epochs * batches.steps_per_epoch, settings.minutes, settings.checkpoint_seconds)
-        course = Course(learner, batches, adversary, validation, settings, device, rank, world)
-        Loop(course, folder, budget).run(inspect=course.inspect, validate=course.validate)
-        del course  # and its workers
+        step = TrainStep(trainer, batches, adversary, validation, settings, device, rank, world)
+        Loop(step, folder, budget).run(inspect=step.inspect, validate=step.validate)
+        del step  # and its workers
         if rank:
             return None
         if validation and validation.best:
-            learner.average.load_state_dict(validation.best["weights"])
-        folder.verdict = _verdict(validation, learner.steps)
-        folder.finish(learner.average, training.samples)
+            trainer.average.load_state_dict(validation.best["weights"])
+        folder.verdict = _verdict(validation, trainer.steps)
+        folder.finish(trainer.average, training.samples)
     return folder
 
 

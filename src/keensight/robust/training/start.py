@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from keensight.core.errors import SettingsError
 from keensight.detect import checkpoints, models
 from keensight.detect.checkpoints import Yolo
 from keensight.detect.info import DEFAULT_CONF
-from keensight.errors import SettingsError
 from keensight.robust.classes import ClassMap
 from keensight.robust.settings import TrainSettings
 from keensight.robust.training.fast import cut_fast_model

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from keensight.classes import key
+from keensight.core.classes import key
+from keensight.core.errors import SettingsError
 from keensight.detect import checkpoints, models
 from keensight.detect.checkpoints import Yolo
-from keensight.errors import SettingsError
 from keensight.robust.compute import fast_dtype
 from keensight.robust.settings import TrainSettings
 
@@ -30,7 +30,8 @@ class Teacher:
                 f"{settings.teacher} cannot teach this model. It must know all of the data's classes, and have the "
                 "same YOLOv8 or YOLO11 head. Train the teacher on this data first."
             )
-        self._dtype, self._class_gain = fast_dtype(device), settings.class_gain
+        self._dtype = fast_dtype(device)
+        self._class_gain = settings.class_gain
         self._bins = student.model[-1].reg_max
         self._network = checkpoints.frozen(self.model).to(device, self._dtype, memory_format=torch.channels_last)
         self._network.model[-1].training = True  # so that it returns its logits, and decodes nothing

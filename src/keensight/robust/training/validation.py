@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from keensight.core.boxes import best, one_box_each
+from keensight.core.detections import Detections
 from keensight.detect.branches import Branch
 from keensight.detect.checkpoints import Yolo
 from keensight.detect.decode import decode
 from keensight.detect.info import DEFAULT_CONF, DEFAULT_IOU
 from keensight.detect.letterbox import Letterbox
-from keensight.detect.overlap import best, one_box_each
-from keensight.detections import Detections
 from keensight.io.datasets.dataset import Dataset
 from keensight.robust import metrics
 from keensight.robust.attacks import bounded
@@ -36,7 +36,8 @@ log = logging.getLogger(__name__)
 _ROUNDS = 5
 _LEAST_STEPS_APART = 50
 _MOST_IMAGES = 200
-_ATTACKED_IMAGES, _ATTACK_STEPS = 16, 5
+_ATTACKED_IMAGES = 16
+_ATTACK_STEPS = 5
 
 
 class Validation:
@@ -46,7 +47,8 @@ class Validation:
         self.dataset = replace(dataset, samples=spread(dataset.samples, _MOST_IMAGES))
         self._settings = settings
         self._device = device
-        self._progress, self._step = 0.0, 0
+        self._progress = 0.0
+        self._step = 0
         self.best: dict[str, Any] = {}
         """The step, the scores and the weights."""
 
@@ -56,7 +58,8 @@ class Validation:
 
     def check(self, model: Yolo, step: int, progress: float) -> dict[str, float]:
         """Score `model`, and keep its weights if they are the best so far."""
-        self._progress, self._step = progress, step
+        self._progress = progress
+        self._step = step
         scores = self._scores(model)
         log.info("Step %d, mAP50 on held-out images: %s.", step, describe(scores))
         # These scores do not see patches or paint, so they would always favour the least hardened weights.

@@ -6,14 +6,15 @@ from contextlib import suppress
 
 import carla
 
-from keensight.frame import Packet
+from keensight.io.ros.control import Control
+from keensight.io.ros.msg_types import RosMessage
 from keensight.sim import topics
-from keensight.sim.carla.cast import Cast, existing_carriers
+from keensight.sim.carla.actors import Actors, existing_carriers
 from keensight.sim.carla.server import Changes, Server, talking
 from keensight.sim.rig import UAV, Carrier
 from keensight.sim.settings import BridgeSettings
 from keensight.sim.topics import Motion
-from keensight.sim.world import Control, ServerAwayError
+from keensight.sim.world import ServerAwayError
 
 log = logging.getLogger(__name__)
 
@@ -22,25 +23,31 @@ class CarlaWorld:
     """With no carriers, it attaches to the vehicles that have the settings' roles."""
 
     def __init__(self, settings: BridgeSettings, carriers: list[Carrier], *, autopilot: bool) -> None:
-        self.carriers, self._settings, self._attaches = carriers, settings, not carriers
-        self._changes, self._all_on_autopilot = Changes(), autopilot
+        self.carriers = carriers
+        self._settings = settings
+        self._attaches = not carriers
+        self._changes = Changes()
+        self._all_on_autopilot = autopilot
         self._autopilots: dict[str, bool] = {}
-        self._cast: Cast | None = None
+        self._actors: Actors | None = None
         self._began: int | None = None
         self._clock = 0
 
-    def step(self) -> Iterator[Packet]:
+    def step(self) -> Iterator[RosMessage]:
         try:
             with talking(self._settings):
-                cast, seconds = self._cast or self._connect(), self._settings.fixed_delta_seconds
+                actors = self._actors or self._connect()
+                seconds = self._settings.fixed_delta_seconds
                 flown = 0 if self._began is None else (self._clock - self._began) / 1e9
-                for carrier in (carrier for carrier in self.carriers if carrier.blueprint == UAV):
-                    cast.fly(
-                        carrier.name, Motion.between(carrier.flown(flown), carrier.flown(flown + seconds), seconds)
-                    )
-                for step in cast.step():
+                for carrier in self.carriers:
+                    if carrier.blueprint == UAV:
+                        actors.fly(
+                            carrier.name, Motion.between(carrier.flown(flown), carrier.flown(flown + seconds), seconds)
+                        )
+                for step in actors.step():
                     if step.stamp > self._clock:
-                        self._clock, self._began = step.stamp, step.stamp if self._began is None else self._began
+                        self._clock = step.stamp
+                        self._began = step.stamp if self._began is None else self._began
                         yield topics.clock(step.stamp)
                     yield from topics.packets(step, self.carriers)
         except ServerAwayError:
@@ -48,16 +55,16 @@ class CarlaWorld:
             raise
 
     def control(self, vehicle: str, control: Control) -> None:
-        if self._cast and isinstance(actor := self._cast.actors.get(vehicle), carla.Vehicle):
+        if self._actors and isinstance(actor := self._actors.actors.get(vehicle), carla.Vehicle):
             with suppress(RuntimeError):  # the next step finds out why
                 actor.apply_control(carla.VehicleControl(**control._asdict()))
 
     def autopilot(self, vehicle: str, enabled: bool) -> None:
         self._autopilots[vehicle] = enabled
-        if self._cast and isinstance(actor := self._cast.actors.get(vehicle), carla.Vehicle):
+        if self._actors and isinstance(actor := self._actors.actors.get(vehicle), carla.Vehicle):
             try:
-                if self._cast.server.ticks:
-                    self._cast.server.client.get_trafficmanager().set_synchronous_mode(True)
+                if self._actors.server.ticks:
+                    self._actors.server.client.get_trafficmanager().set_synchronous_mode(True)
                 actor.set_autopilot(enabled)
             except RuntimeError as error:
                 log.warning("CARLA's traffic manager did not take %s: %s", vehicle, error)
@@ -67,9 +74,9 @@ class CarlaWorld:
         if self._changes.actors or self._changes.settings:
             log.warning("The CARLA server did not answer, so its actors and settings were left as they are.")
 
-    def _connect(self) -> Cast:
+    def _connect(self) -> Actors:
         server = Server(self._settings, self._changes)
-        cast = self._cast = Cast(server, self._settings)
+        actors = self._actors = Actors(server, self._settings)
         if self._attaches:
             self.carriers = existing_carriers(server.world, self._settings.ego_vehicle_role_name)
             if not self.carriers:
@@ -77,14 +84,16 @@ class CarlaWorld:
                 raise ServerAwayError(f"No actor has the role {roles} yet. Spawn one, or set ego_vehicle_role_name.")
         server.take_over()
         for carrier in self.carriers:
-            cast.add(carrier)
+            actors.add(carrier)
             if self._autopilots.get(carrier.name, self._all_on_autopilot):
                 self.autopilot(carrier.name, True)
-        self._began, self._clock = None, 0
-        return cast
+        self._began = None
+        self._clock = 0
+        return actors
 
     def _disconnect(self) -> None:
-        cast, self._cast = self._cast, None
-        if cast:
+        actors = self._actors
+        self._actors = None
+        if actors:
             with suppress(RuntimeError):
-                cast.close()
+                actors.close()

@@ -5,23 +5,25 @@ from typing import Any
 import carla
 import numpy as np
 
-from keensight.detections import Array
-from keensight.frame import Image
+from keensight.core.arrays import Array
+from keensight.core.frame import Image
+from keensight.core.pose import Pose
 from keensight.io.pixels import unpacked_depth
 from keensight.sim import labels
 from keensight.sim.topics import POINT, Motion
-from keensight.spatial import Pose
 
 _MIRROR = np.array([1, -1, 1])
 
 
 def to_pose(transform: carla.Transform) -> Pose:
-    place, turn = transform.location, transform.rotation
+    place = transform.location
+    turn = transform.rotation
     return Pose.of(place.x, -place.y, place.z, turn.roll, -turn.pitch, -turn.yaw)
 
 
 def to_transform(pose: Pose) -> carla.Transform:
-    (x, y, z), (roll, pitch, yaw) = pose.position.tolist(), pose.degrees.tolist()
+    (x, y, z) = pose.position.tolist()
+    (roll, pitch, yaw) = pose.degrees.tolist()
     return carla.Transform(carla.Location(x, -y, z), carla.Rotation(-pitch, -yaw, roll))
 
 

@@ -7,16 +7,16 @@ from dataclasses import replace
 import carla
 import numpy as np
 
-from keensight.errors import KeensightError, SettingsError
-from keensight.frame import Image
-from keensight.settings import as_colour
+from keensight.core.errors import KeensightError, SettingsError
+from keensight.core.frame import Image
+from keensight.core.pose import Pose
+from keensight.core.settings import as_colour
 from keensight.sim.carla import convert
-from keensight.sim.carla.cast import Cast
+from keensight.sim.carla.actors import Actors
 from keensight.sim.carla.server import Changes, Server, talking
 from keensight.sim.plans import FRAME_NS, TARGET, Colour, Script, Shot
 from keensight.sim.settings import BridgeSettings, is_colour
 from keensight.sim.topics import Motion, Step
-from keensight.spatial import Pose
 
 _OBEDIENT = "vehicle.tesla.model3"  # some blueprints ignore their colour
 _SETTLING_STEPS = 4  # for streaming, shadows and temporal anti-aliasing after a jump
@@ -25,9 +25,11 @@ _STAGE_ONLY = ("body", "pattern_size", "skies", "slope", "trees", "samples")
 
 class CarlaDirector:
     def __init__(self, script: Script) -> None:
-        self._script, settings = script, script.settings
-        for name in (name for name in _STAGE_ONLY if name in settings.given()):
-            raise SettingsError(f"--{name.replace('_', '-')} applies only to the stage. Leave it out, or --carla.")
+        self._script = script
+        settings = script.settings
+        for name in _STAGE_ONLY:
+            if name in settings.given():
+                raise SettingsError(f"--{name.replace('_', '-')} applies only to the stage. Leave it out, or --carla.")
         if settings.paint and (script.plan == "repaint" or not is_colour(settings.paint)):
             raise SettingsError("In CARLA, --paint takes only a flat colour, and not in a repaint. Leave it out.")
         host, _, port = settings.carla.rpartition(":")
@@ -36,7 +38,7 @@ class CarlaDirector:
         self._paint: Colour | None = None
         self._first_picture: Image | None = None
         with talking(self._bridge):
-            self._cast = Cast(Server(self._bridge, Changes()), self._bridge)
+            self._actors = Actors(Server(self._bridge, Changes()), self._bridge)
         try:
             with talking(self._bridge):
                 self._set_up()
@@ -45,18 +47,20 @@ class CarlaDirector:
             raise
 
     def shoot(self, shot: Shot) -> Iterator[Step]:
-        cast, light, turn = self._cast, shot.light, self._origin.rotation
+        actors = self._actors
+        light = shot.light
+        turn = self._origin.rotation
         with talking(self._bridge):
             sun = {"sun_azimuth_angle": -light.azimuth % 360, "sun_altitude_angle": light.elevation}
-            cast.server.world.set_weather(carla.WeatherParameters(cloudiness=100 * light.cloud, **sun))
+            actors.server.world.set_weather(carla.WeatherParameters(cloudiness=100 * light.cloud, **sun))
             motion = Motion(self._origin @ shot.motion.pose, turn @ shot.motion.velocity, turn @ shot.motion.spin)
-            cast.fly(self._script.camera.name, motion)
+            actors.fly(self._script.camera.name, motion)
             for stamp, paint in zip(shot.stamps, shot.paints, strict=True):
                 if not self._script.flight:
                     self._repaint(as_colour(self._script.settings.paint) if self._script.settings.paint else paint)
                 for _ in range(_SETTLING_STEPS):
-                    list(cast.step())
-                for step in cast.step():
+                    list(actors.step())
+                for step in actors.step():
                     if len(step.readings) >= len(self._script.camera.sensors) - self._script.flight:
                         self._check_paint(step, shot, paint)
                         yield replace(step, stamp=stamp)
@@ -66,10 +70,11 @@ class CarlaDirector:
 
     def close(self) -> None:
         with suppress(RuntimeError):
-            self._cast.close()
+            self._actors.close()
 
     def _set_up(self) -> None:
-        server, camera = self._cast.server, self._script.camera
+        server = self._actors.server
+        camera = self._script.camera
         server.take_over()
         server.changes.weather = server.world.get_weather()
         self._points = [convert.to_pose(point) for point in server.world.get_map().get_spawn_points()] or [Pose()]
@@ -81,11 +86,11 @@ class CarlaDirector:
         # Automatic exposure would differ between paints.
         fixed = {"exposure_mode": "manual", "motion_blur_intensity": "0"}
         sensors = [replace(s, attributes=s.attributes | fixed) if s.kind == "colour" else s for s in camera.sensors]
-        self._cast.add(replace(camera, sensors=sensors))
+        self._actors.add(replace(camera, sensors=sensors))
 
     def _landed(self) -> Pose:
         """Spawn points float above the road."""
-        server = self._cast.server
+        server = self._actors.server
         if not (probe := server.spawn(self._blueprint, self._origin, {})):
             raise KeensightError("Another actor stands on the map's first spawn point. Remove it.")
         for _ in range(30):
@@ -96,17 +101,18 @@ class CarlaDirector:
 
     def _repaint(self, paint: Colour) -> None:
         """A vehicle's colour is fixed when it is spawned."""
-        cast = self._cast
+        actors = self._actors
         if paint != self._paint:
-            if TARGET in cast.actors:
-                cast.server.remove([cast.actors.pop(TARGET).id])
-            cast.server.world.tick()
+            if TARGET in actors.actors:
+                actors.server.remove([actors.actors.pop(TARGET).id])
+            actors.server.world.tick()
             attributes = {"color": ",".join(map(str, paint)), "role_name": TARGET}
-            if not (vehicle := cast.server.spawn(self._blueprint, self._points[0], attributes)):
+            if not (vehicle := actors.server.spawn(self._blueprint, self._points[0], attributes)):
                 raise KeensightError("Another actor stands on the map's first spawn point. Remove it.")
             vehicle.set_simulate_physics(False)
             vehicle.set_transform(convert.to_transform(self._origin))
-            cast.actors[TARGET], self._paint = vehicle, paint
+            actors.actors[TARGET] = vehicle
+            self._paint = paint
 
     def _check_paint(self, step: Step, shot: Shot, paint: Colour) -> None:
         if len(shot.paints) > 1 and paint in (shot.paints[1], shot.paints[-1]):  # black, then white
@@ -118,8 +124,10 @@ class CarlaDirector:
 
     def _populate(self) -> None:
         """Vehicles on the spawn points under the line, and people about them."""
-        server, settings = self._cast.server, self._script.settings
-        random, length = np.random.default_rng(settings.seed), settings.speed * self._script.shots * FRAME_NS / 1e9
+        server = self._actors.server
+        settings = self._script.settings
+        random = np.random.default_rng(settings.seed)
+        length = settings.speed * self._script.shots * FRAME_NS / 1e9
         walkers = sorted(each.id for each in server.blueprints.filter("walker.pedestrian.*"))
         for point in self._points:
             x, y, _ = self._origin.inverse().apply(point.position)

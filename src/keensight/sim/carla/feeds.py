@@ -12,8 +12,10 @@ import carla
 from keensight.sim.rig import Sensor
 from keensight.sim.world import ServerAwayError
 
-_SNAPSHOTS_KEPT, _READINGS_KEPT = 200, 8
-_FIRST_READING_S, _LAST_CALL_S = 0.5, 0.2
+_SNAPSHOTS_KEPT = 200
+_READINGS_KEPT = 8
+_FIRST_READING_S = 0.5
+_LAST_CALL_S = 0.2
 
 
 @dataclass(eq=False)
@@ -56,11 +58,14 @@ class Feeds:
     def await_frame(self, frame: int, timeout: float) -> None:
         """A sensor with a long sensor_tick is not waited for. A new one may have missed its first step."""
         with self._changed:
-            for feed in (feed for feed in self.feeds if feed.every_step):
-                patience = timeout if feed.frame else _FIRST_READING_S
-                came = self._changed.wait_for(lambda feed=feed: feed.frame >= frame, patience)  # type: ignore[misc]
-                if not came and (feed.frame or time.monotonic() - feed.since > timeout):
-                    raise ServerAwayError(f"{feed.sensor.name} has sent nothing for {timeout:g} s. Is rendering off?")
+            for feed in self.feeds:
+                if feed.every_step:
+                    patience = timeout if feed.frame else _FIRST_READING_S
+                    came = self._changed.wait_for(lambda feed=feed: feed.frame >= frame, patience)  # type: ignore[misc]
+                    if not came and (feed.frame or time.monotonic() - feed.since > timeout):
+                        raise ServerAwayError(
+                            f"{feed.sensor.name} has sent nothing for {timeout:g} s. Is rendering off?"
+                        )
 
     def take(self, until: int) -> list[tuple[carla.WorldSnapshot, list[tuple[Feed, Any]]]]:
         """What has come up to a frame, each with the snapshot of its own frame. That frame is always the last."""

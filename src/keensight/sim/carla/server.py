@@ -8,15 +8,16 @@ from typing import Any
 
 import carla
 
-from keensight.errors import KeensightError, SettingsError, suggestion
+from keensight.core.errors import KeensightError, SettingsError, suggestion
+from keensight.core.pose import Pose
 from keensight.sim.carla import convert
 from keensight.sim.settings import BridgeSettings
 from keensight.sim.world import ServerAwayError
-from keensight.spatial import Pose
 
 log = logging.getLogger(__name__)
 
-_GREETING_S, _LOADING_S = 2.0, 120.0
+_GREETING_S = 2.0
+_LOADING_S = 120.0
 _LONGEST_SUBSTEPS = 16
 
 
@@ -44,10 +45,12 @@ def talking(settings: BridgeSettings) -> Iterator[None]:
 
 class Server:
     def __init__(self, settings: BridgeSettings, changes: Changes) -> None:
-        self._settings, self.changes = settings, changes
+        self._settings = settings
+        self.changes = changes
         self.client = carla.Client(settings.host, settings.port, 2)
         self.client.set_timeout(min(settings.timeout, _GREETING_S))
-        version, own = self.client.get_server_version(), self.client.get_client_version()
+        version = self.client.get_server_version()
+        own = self.client.get_client_version()
         if version != own:
             log.warning(
                 "The server is CARLA %s and the client %s. If it fails, pip install carla==%s", version, own, version
@@ -56,7 +59,9 @@ class Server:
         self.world = self.client.get_world()
         if changes.episode == self.world.id:
             self.restore()
-        changes.actors, changes.settings, changes.weather = [], None, None
+        changes.actors = []
+        changes.settings = None
+        changes.weather = None
         if settings.town and not settings.passive and self.world.get_map().name.rpartition("/")[2] != settings.town:
             self.client.set_timeout(_LOADING_S)
             self.world = self.client.load_world(settings.town)
@@ -67,11 +72,14 @@ class Server:
 
     def take_over(self) -> None:
         if not self._settings.passive:
-            self.changes.settings, wanted = self.world.get_settings(), self.world.get_settings()
+            self.changes.settings = self.world.get_settings()
+            wanted = self.world.get_settings()
             step = self._settings.fixed_delta_seconds
-            wanted.synchronous_mode, wanted.fixed_delta_seconds = self.ticks, step
+            wanted.synchronous_mode = self.ticks
+            wanted.fixed_delta_seconds = step
             if step > wanted.max_substep_delta_time * wanted.max_substeps:  # physics would fall behind
-                wanted.max_substeps, wanted.max_substep_delta_time = _LONGEST_SUBSTEPS, 1.01 * step / _LONGEST_SUBSTEPS
+                wanted.max_substeps = _LONGEST_SUBSTEPS
+                wanted.max_substep_delta_time = 1.01 * step / _LONGEST_SUBSTEPS
             self.world.apply_settings(wanted)
 
     def offers(self, blueprint: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from keensight.detections import Array
+from keensight.core.arrays import Array
 from keensight.sim.stage import shapes
 from keensight.sim.stage.shapes import LOOK, NORMAL, POINT, Part, linear
 
@@ -59,7 +59,9 @@ def car(name: str, *, close: bool = True) -> tuple[Part, ...]:
             piece[..., LOOK] = linear(colour)
         return pieces
 
-    cowl, width, dark = style.top[6][0], style.half_width, linear(_MATTE[_TRIM])
+    cowl = style.top[6][0]
+    width = style.half_width
+    dark = linear(_MATTE[_TRIM])
     mirrors = [
         shapes.limb((cowl - 0.32, side * (width + 0.01), z), (cowl - 0.35, side * (width + 0.09), z), 0.06, 0)
         for side in (-1, 1)
@@ -87,12 +89,15 @@ def _roof_half_width(style: Style, z: Array) -> Array:
 
 def _shell(style: Style, stations: int, smoothing: int) -> Array:
     """Cross-sections from tail to nose, closed at both ends."""
-    tail, nose = style.top[0][0], style.top[-1][0]
+    tail = style.top[0][0]
+    nose = style.top[-1][0]
     along = np.sin(np.linspace(-np.pi / 2, np.pi / 2, stations))
     x = (tail + nose) / 2 + along * (nose - tail) / 2
     top = _height(style, x)
     floor = style.floor + 0.09 * np.abs(along) ** 8
-    belt, width, roof = np.minimum(style.belt, top - 0.09), style.half_width, _roof_half_width(style, top)
+    belt = np.minimum(style.belt, top - 0.09)
+    width = style.half_width
+    roof = _roof_half_width(style, top)
     half: list[tuple[Any, Array]] = [
         (0, floor), (0.9 * width, floor), (0.98 * width, floor + 0.02), (1.01 * width, (floor + belt) / 2),
         (width, belt - 0.12), (0.945 * width, belt), (roof, top - 0.06), (0.86 * roof, top - 0.025), (0.4 * roof, top),
@@ -113,10 +118,14 @@ def _shell(style: Style, stations: int, smoothing: int) -> Array:
 
 
 def _classify(style: Style, corners: Array) -> Array:
-    (x, y, z), facing = corners[:, POINT].T, np.abs(corners[:, NORMAL][:, 1])
-    y, top, belt = np.abs(y), _height(style, x), style.belt
+    (x, y, z) = corners[:, POINT].T
+    facing = np.abs(corners[:, NORMAL][:, 1])
+    y = np.abs(y)
+    top = _height(style, x)
+    belt = style.belt
     (tail, _), (_, deck), (rear_foot, _), (roof_end, _), _, (roof_front, _), (cowl, _), _, (nose, snout) = style.top
-    flank, pillar = (facing > 0.55) & (y > 0.5), (roof_end + roof_front) / 2 + 0.1
+    flank = (facing > 0.55) & (y > 0.5)
+    pillar = (roof_end + roof_front) / 2 + 0.1
     to_axle = np.minimum(*(np.hypot(x - axle, z - style.wheel) for axle in style.axles))
 
     def side_windows(margin: float) -> Array:
@@ -130,7 +139,8 @@ def _classify(style: Style, corners: Array) -> Array:
     def band(low: float, high: float) -> Array:
         return (z > low) & (z < high)
 
-    front, back = x > nose - 0.42, x < tail + 0.36
+    front = x > nose - 0.42
+    back = x < tail + 0.36
     seams = np.min([np.abs(x - at) for at in (cowl - 0.2, pillar, style.axles[0] + 0.3)], axis=0) < 0.008
     handles = np.min([np.abs(x - at) for at in (pillar + 0.17, style.axles[0] + 0.47)], axis=0) < 0.085
     grille = front & (y < 0.4) & band(snout - 0.14, snout + 0.02)
@@ -153,8 +163,12 @@ def _classify(style: Style, corners: Array) -> Array:
 
 def _wheel(x: float, y: float, radius: float, close: bool) -> tuple[Array, Array]:
     """The tyre and the rim."""
-    outer, side, sides = np.array([x, y, radius]), np.sign(y), 28 if close else 10
-    inner, rim, silver = outer - (0, side * 0.22, 0), 0.68 * radius, linear(_GLOSSY[_CHROME])
+    outer = np.array([x, y, radius])
+    side = np.sign(y)
+    sides = 28 if close else 10
+    inner = outer - (0, side * 0.22, 0)
+    rim = 0.68 * radius
+    silver = linear(_GLOSSY[_CHROME])
     outline = [
         (0, 0),
         (0, 0.9 * radius),

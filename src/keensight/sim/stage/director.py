@@ -4,19 +4,20 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 
-from keensight.errors import SettingsError
+from keensight.core.errors import SettingsError
+from keensight.core.pose import Pose
 from keensight.sim.plans import FRAME_NS, TARGET, Paint, Script, Shot
 from keensight.sim.stage.scenery import Scenery
 from keensight.sim.stage.studio import Studio
 from keensight.sim.topics import Motion, Step
-from keensight.spatial import Pose
 
 _LEAST_CLEARANCE = 18.0  # above the ground, for the tallest tree
 
 
 class StageDirector:
     def __init__(self, script: Script) -> None:
-        self._script, settings = script, script.settings
+        self._script = script
+        settings = script.settings
         if script.plan == "repaint" and settings.paint:
             raise SettingsError("A repaint has its own nine paints. Leave out --paint, or record an orbit.")
         if script.flight:
@@ -32,7 +33,8 @@ class StageDirector:
 
     def shoot(self, shot: Shot, paints: Sequence[Paint] = ()) -> Iterator[Step]:
         """`paints` take the place of the shot's own."""
-        script, motions = self._script, {self._script.camera.name: shot.motion}
+        script = self._script
+        motions = {self._script.camera.name: shot.motion}
         if script.flight:
             self._studio.arrange(shot.motion.pose.position[0], shot.seconds, [])
         else:

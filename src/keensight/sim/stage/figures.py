@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keensight.detections import Array
+from keensight.core.arrays import Array
+from keensight.core.pose import Pose
 from keensight.sim.stage import shapes
 from keensight.sim.stage.shapes import linear
-from keensight.spatial import Pose
 
 JACKETS = {"red": (190, 35, 35), "blue": (35, 75, 175), "green": (45, 125, 60)}
 POSTURES = ("walking", "lying", "walking", "standing")
@@ -47,7 +47,7 @@ class Person:
     def faces(self, seconds: float) -> Array:
         jacket, trousers, skin, hair = self.colours
         swing = 0.32 * math.sin(5.5 * seconds + self.number) if self.posture == "walking" else 0.04
-        spread = 0.14 * (self.posture == "lying")
+        spread = 0.14 if self.posture == "lying" else 0.0
         pieces = [
             shapes.limb((0.01, 0, 1.6), (0.01, 0, 1.66), 0.095, skin),
             shapes.limb((-0.02, 0, 1.66), (-0.02, 0, 1.69), 0.1, hair),
@@ -66,11 +66,14 @@ class Person:
 
 def tree(random: np.random.Generator, height: float) -> Array:
     """A conifer or a broadleaf, with gaps between its sprays of leaves. A low one is a bush."""
-    conifer, radius = height > 4 and random.random() < 0.5, min(height * 0.5, random.uniform(2.4, 3.8))
-    sprays, leaves = max(5, round(4 * radius**2)), 26
+    conifer = height > 4 and random.random() < 0.5
+    radius = min(height * 0.5, random.uniform(2.4, 3.8))
+    sprays = max(5, round(4 * radius**2))
+    leaves = 26
     if conifer:
         level = random.random(sprays) ** 1.5
-        angle, reach = random.uniform(0, math.tau, sprays), radius * (1 - level) * random.uniform(0.5, 1, sprays)
+        angle = random.uniform(0, math.tau, sprays)
+        reach = radius * (1 - level) * random.uniform(0.5, 1, sprays)
         centres = np.column_stack([reach * np.cos(angle), reach * np.sin(angle), height * (0.3 + 0.7 * level)])
     else:
         outward = shapes.unit(random.standard_normal((sprays, 3))) * random.uniform(0.5, 1, (sprays, 1))

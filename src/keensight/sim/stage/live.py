@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from keensight.frame import Packet
+from keensight.core.pose import Pose
+from keensight.io.ros.control import Control
+from keensight.io.ros.msg_types import RosMessage
 from keensight.sim import topics
 from keensight.sim.plans import COMMON_PAINTS, Light
 from keensight.sim.rig import UAV, Carrier, Sensor
@@ -13,19 +15,25 @@ from keensight.sim.settings import SimulatorSettings
 from keensight.sim.stage.scenery import Scenery
 from keensight.sim.stage.studio import Studio
 from keensight.sim.topics import Motion, Step
-from keensight.sim.world import Control
-from keensight.spatial import Pose
 
-_WHEELBASE, _FULL_LOCK, _CRUISE = 2.8, math.radians(35), 8.0
-_THRUST, _BRAKING, _DRAG = 4.0, 8.0, 0.1
+_WHEELBASE = 2.8
+_FULL_LOCK = math.radians(35)
+_CRUISE = 8.0
+_THRUST = 4.0
+_BRAKING = 8.0
+_DRAG = 0.1
 
 
 class _Car:
     """A bicycle model. Nothing collides."""
 
     def __init__(self, start: Pose, autopilot: bool) -> None:
-        self.x, self.y, self.yaw = float(start.position[0]), float(start.position[1]), math.radians(start.degrees[2])
-        self.speed, self.control, self.autopilot = 0.0, Control(), autopilot
+        self.x = float(start.position[0])
+        self.y = float(start.position[1])
+        self.yaw = math.radians(start.degrees[2])
+        self.speed = 0.0
+        self.control = Control()
+        self.autopilot = autopilot
 
     def drive(self, seconds: float) -> None:
         control = self.control
@@ -42,7 +50,8 @@ class _Car:
 
 class StageWorld:
     def __init__(self, settings: SimulatorSettings, carriers: list[Carrier]) -> None:
-        self.carriers, self._settings = carriers, settings
+        self.carriers = carriers
+        self._settings = settings
         driven = [carrier for carrier in carriers if carrier.name and carrier.blueprint != UAV]
         self._cars = {
             carrier.name: _Car(carrier.start or Pose.of(x=-10 * number), settings.autopilot)
@@ -50,11 +59,13 @@ class StageWorld:
         }
         scenery = Scenery(settings, street=bool(driven), reach=72 if driven else 48)
         self._studio = Studio(settings, scenery, 6)
-        self._light, self._steps = Light.drawn(np.random.default_rng(settings.seed), 30), 0
+        self._light = Light.drawn(np.random.default_rng(settings.seed), 30)
+        self._steps = 0
         self._motions = {name: Motion(pose) for name, pose in self._poses().items()}
 
-    def step(self) -> Iterator[Packet]:
-        seconds, before = self._settings.fixed_delta_seconds, self._motions
+    def step(self) -> Iterator[RosMessage]:
+        seconds = self._settings.fixed_delta_seconds
+        before = self._motions
         self._steps += 1
         for car in self._cars.values():
             car.drive(seconds)

@@ -9,14 +9,15 @@ import cv2
 import numpy as np
 import trimesh
 
-from keensight.detections import Array
-from keensight.errors import SettingsError, suggestion
+from keensight.core.arrays import Array
+from keensight.core.errors import SettingsError, suggestion
 from keensight.sim.stage import shapes
 from keensight.sim.stage.shapes import LOOK, NORMAL, POINT, Part, linear
 
 log = logging.getLogger(__name__)
 
-MAX_BYTES, MAX_FACES = 512 << 20, 2_000_000
+MAX_BYTES = 512 << 20
+MAX_FACES = 2_000_000
 _SUFFIXES = (".obj", ".glb", ".gltf", ".ply", ".stl")
 _UNITS = (1, 0.01, 0.0254, 0.001, 0.3048)  # metres, centimetres, inches, millimetres, feet
 _USUAL_LENGTH = 4.4
@@ -119,7 +120,8 @@ def _split(part: Part) -> list[Part]:
         u, v = (corners[:, LOOK][:, :2] % 1).T
         return (v * height).astype(int).clip(0, height - 1), (u * width).astype(int).clip(0, width - 1)
 
-    random, areas = np.random.default_rng(0), _areas(part).astype(float)
+    random = np.random.default_rng(0)
+    areas = _areas(part).astype(float)
     chosen = part.faces[random.choice(len(areas), 40_000, p=areas / areas.sum())]
     samples = (random.dirichlet(np.ones(3), len(chosen))[:, None] @ chosen)[:, 0]
     samples = samples[samples[:, NORMAL][:, 2] > -0.5]  # not the underside

@@ -6,14 +6,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from keensight.detections import Array
+from keensight.core.arrays import Array
+from keensight.core.pose import Pose
 from keensight.sim.labels import Tag, instance_pixel
 from keensight.sim.plans import COMMON_PAINTS
 from keensight.sim.settings import StageSettings
 from keensight.sim.stage import cars, figures, shapes, textures
 from keensight.sim.stage.figures import Person
 from keensight.sim.stage.shapes import LOOK, Part, linear
-from keensight.spatial import Pose
 
 TILE = 24.0
 _HORIZON = 1500.0
@@ -33,7 +33,9 @@ class Scenery:
 
     def __init__(self, settings: StageSettings, *, street: bool, clearing: float = 0, reach: float = 60) -> None:
         """With a `clearing`, nothing stands within that distance of the origin, and there is no traffic."""
-        self._settings, self._clearing, self._reach = settings, clearing, reach
+        self._settings = settings
+        self._clearing = clearing
+        self._reach = reach
         self._lanes, self._road_width, self._road_y = (4, 19.0, 1.75) if street else (2, 8.0, -19.0)
         self._rise = 0 if street else math.tan(math.radians(settings.slope))
         self._tile = lru_cache(32)(self._street_tile if street else self._terrain_tile)
@@ -63,9 +65,11 @@ class Scenery:
             look = np.column_stack([x / period[0], (y - low) / period[1], np.zeros(4)])
             return shapes.quads(np.column_stack([x, y, self._rise * x + lift]), look)
 
-        seed, width = self._settings.seed, self._road_width
+        seed = self._settings.seed
+        width = self._road_width
         edges = self._road_y - width / 2, self._road_y + width / 2
-        road, meadow = strip(*edges, 0, (textures.ROAD_LENGTH, width)), (textures.MEADOW_SIDE,) * 2
+        road = strip(*edges, 0, (textures.ROAD_LENGTH, width))
+        meadow = (textures.MEADOW_SIDE,) * 2
         fields = shapes.joined([strip(-_HORIZON, edges[0], 0, meadow), strip(edges[1], _HORIZON, 0, meadow)])
         return [
             Part(road, texture=textures.road(seed, self._lanes, width), label=instance_pixel(Tag.ROAD)),
@@ -79,7 +83,8 @@ class Scenery:
         ) % 1000 * _NUMBERS_A_TILE + _NUMBERS_A_TILE
 
     def _add_car(self, tile: Tile, random: np.random.Generator, number: int, pose: Pose) -> None:
-        paint, pose = linear(COMMON_PAINTS[random.integers(len(COMMON_PAINTS))]), self._on_ground(pose, tilted=True)
+        paint = linear(COMMON_PAINTS[random.integers(len(COMMON_PAINTS))])
+        pose = self._on_ground(pose, tilted=True)
         for part in cars.car(list(cars.STYLES)[random.integers(len(cars.STYLES))], close=False):
             placed = part.placed(pose, instance_pixel(Tag.CAR, number))
             if part.finish == "paint":
@@ -93,7 +98,9 @@ class Scenery:
             tile.parts.append(Part(faces).placed(self._on_ground(Pose.of(x, y)), instance_pixel(Tag.VEGETATION)))
 
     def _street_tile(self, index: int) -> Tile:
-        tile, (random, number), start = Tile(), self._random(index), index * TILE
+        tile = Tile()
+        (random, number) = self._random(index)
+        start = index * TILE
         for side in (-1, 1):
             kerb = self._road_y + side * self._road_width / 2
             slabs = [
@@ -121,7 +128,9 @@ class Scenery:
         return tile
 
     def _terrain_tile(self, index: int) -> Tile:
-        tile, (random, number), settings = Tile(), self._random(index), self._settings
+        tile = Tile()
+        (random, number) = self._random(index)
+        settings = self._settings
 
         def scatter(a_hectare: float, half_width: float, verge: float) -> Array:
             count = int(a_hectare * TILE * 2 * half_width / 10_000 + random.random())
@@ -139,15 +148,19 @@ class Scenery:
         for x, y in scatter(60, self._reach, 1):
             self._add_tree(tile, random, x, y, random.uniform(1, 2.5))
         for x, y in scatter(50, self._reach, 0.5):
-            size, foot = random.uniform(0.15, 0.45), np.array([x, y, self.ground(x)])
+            size = random.uniform(0.15, 0.45)
+            foot = np.array([x, y, self.ground(x)])
             rock = shapes.limb(foot, foot + random.normal(0, (size, size, 0.03)), size, linear((128, 124, 116)))
             tile.parts.append(Part(rock, label=instance_pixel(Tag.STATIC)))
         return tile
 
 
 def _building(random: np.random.Generator, start: float, front: float, side: int) -> list[Part]:
-    left, right, floors = start + random.uniform(0, 3), start + TILE - random.uniform(0, 3), random.integers(2, 6)
-    wall, label = linear(_WALLS[random.integers(len(_WALLS))]), instance_pixel(Tag.BUILDING)
+    left = start + random.uniform(0, 3)
+    right = start + TILE - random.uniform(0, 3)
+    floors = random.integers(2, 6)
+    wall = linear(_WALLS[random.integers(len(_WALLS))])
+    label = instance_pixel(Tag.BUILDING)
     windows = [
         shapes.box((x, front - side * 0.04, z), (x + 1.4, front, z + 1.6), linear((50, 62, 76)))
         for x in np.arange(left + 1.2, right - 2, 2.8)

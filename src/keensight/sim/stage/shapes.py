@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from keensight.detections import Array
-from keensight.spatial import Pose
+from keensight.core.arrays import Array
+from keensight.core.pose import Pose
 
 Finish = Literal["matte", "gloss", "paint"]
 
@@ -40,7 +40,8 @@ def linear(srgb: ArrayLike) -> Array:
 
 def moved(faces: Array, pose: Pose) -> Array:
     result = faces.copy()
-    result[..., POINT], result[..., NORMAL] = pose.apply(faces[..., POINT]), faces[..., NORMAL] @ pose.rotation.T
+    result[..., POINT] = pose.apply(faces[..., POINT])
+    result[..., NORMAL] = faces[..., NORMAL] @ pose.rotation.T
     return result
 
 
@@ -60,7 +61,8 @@ def face_normals(points: Array) -> Array:
 def triangles(points: ArrayLike, look: ArrayLike, normals: ArrayLike | None = None) -> Array:
     points = np.asarray(points, np.float32)
     faces = np.empty((len(points), 3, 9), np.float32)
-    faces[..., POINT], faces[..., LOOK] = points, look
+    faces[..., POINT] = points
+    faces[..., LOOK] = look
     faces[..., NORMAL] = unit(face_normals(points))[:, None] if normals is None else normals
     return faces[np.linalg.norm(face_normals(points), axis=1) > 1e-10]
 
@@ -77,7 +79,10 @@ def sheet(grid: Array, look: ArrayLike) -> Array:
     """A smooth surface through (row, column, 3) points."""
     normals = unit(np.cross(np.gradient(grid, axis=0), np.gradient(grid, axis=1)))
     nodes = np.concatenate([grid, normals], axis=-1)
-    a, b, c, d = nodes[:-1, :-1], nodes[1:, :-1], nodes[1:, 1:], nodes[:-1, 1:]
+    a = nodes[:-1, :-1]
+    b = nodes[1:, :-1]
+    c = nodes[1:, 1:]
+    d = nodes[:-1, 1:]
     corners = np.stack([a, b, c, a, c, d], axis=2).reshape(-1, 3, 6)
     flat = unit(face_normals(corners[..., POINT]))[:, None]
     return triangles(corners[..., POINT], look, unit(corners[..., NORMAL] + 1e-3 * flat))
@@ -107,7 +112,8 @@ def box(low: ArrayLike, high: ArrayLike, look: ArrayLike) -> Array:
 
 def classified(faces: Array, classify: Callable[[Array], Array], finest: float) -> tuple[Array, Array]:
     """The faces, split where `classify` changes across them, and each one's class. It takes rows of corners."""
-    done, classes = [], []
+    done = []
+    classes = []
     while len(faces):
         probes = classify((_PROBES @ faces).reshape(-1, 9)).reshape(len(faces), -1)
         longest = np.linalg.norm(faces[..., POINT] - np.roll(faces[..., POINT], 1, axis=1), axis=-1).max(axis=1)

@@ -8,10 +8,12 @@ from functools import lru_cache
 import numpy as np
 import pymap3d
 
-from keensight.detections import Array
-from keensight.errors import SettingsError
+from keensight.core.arrays import Array
+from keensight.core.camera import Intrinsics
+from keensight.core.errors import SettingsError
+from keensight.core.pose import OPTICAL, Pose
+from keensight.core.settings import as_colour
 from keensight.io.files import user_path
-from keensight.settings import as_colour
 from keensight.sim import labels
 from keensight.sim.pattern import PLANES, Pattern
 from keensight.sim.plans import Light, Paint
@@ -22,7 +24,6 @@ from keensight.sim.stage.scenery import Scenery
 from keensight.sim.stage.shapes import POINT, Part, linear
 from keensight.sim.topics import POINT as LIDAR_POINT
 from keensight.sim.topics import Motion, Reading
-from keensight.spatial import OPTICAL, Intrinsics, Pose
 
 ORIGIN = (47.0, 11.0, 800.0)
 """Latitude, longitude and height above the ellipsoid of the map's origin."""
@@ -34,7 +35,9 @@ _LIDAR_PIXELS = 768  # across each quarter of a turn
 class Studio:
     def __init__(self, settings: StageSettings, scenery: Scenery, samples: int) -> None:
         tracer.choose_variant()
-        self._settings, self._scenery, self._samples = settings, scenery, settings.samples or samples
+        self._settings = settings
+        self._scenery = scenery
+        self._samples = settings.samples or samples
         self._paint, period = _paint(settings)
         self._vehicle = _vehicle(settings, period)
         panoramas = textures.read_panoramas(settings.skies)
@@ -68,7 +71,8 @@ class Studio:
             motion = motions.get(sensor.carrier, Motion(Pose()))
             pose = motion.pose @ sensor.mount
             if sensor.is_camera:
-                optical, lens = pose @ OPTICAL, sensor.lens
+                optical = pose @ OPTICAL
+                lens = sensor.lens
                 key = b"".join(each.tobytes() for each in (optical.position, optical.rotation, lens.matrix))
                 depth, instances = surfaces[key] = surfaces.get(key) or self._tracer.surfaces(optical, lens)
                 if sensor.kind == "colour":
@@ -109,7 +113,8 @@ class Studio:
 
     def _sweep(self, lidar: Sensor, pose: Pose, seconds: float) -> Array:
         """A whole turn at each step. Each beam takes the nearest ray of four depth images, so its point is exact."""
-        channels, reach = int(lidar.number("channels", 32)), lidar.number("range", 10)
+        channels = int(lidar.number("channels", 32))
+        reach = lidar.number("range", 10)
         limits = np.radians([lidar.number("upper_fov", 10), lidar.number("lower_fov", -30)]).clip(-1.2, 1.2)
         beams = max(1, round(lidar.number("points_per_second", 56_000) * seconds / channels / 4))
         across, up = np.meshgrid(
@@ -119,7 +124,8 @@ class Studio:
         lens = Intrinsics.from_fov((_LIDAR_PIXELS, height), 90)
         aims = np.column_stack([np.tan(across).ravel(), (-np.tan(up) / np.cos(across)).ravel(), np.ones(up.size)])
         columns, rows = lens.project(aims).astype(int).clip(0, np.subtract(lens.size, 1)).T
-        rays, quarters = lens.rays(np.column_stack([columns, rows]) + 0.5), []
+        rays = lens.rays(np.column_stack([columns, rows]) + 0.5)
+        quarters = []
         for view in (Pose.of(yaw=yaw) @ OPTICAL for yaw in (0, 90, 180, 270)):
             depth = self._tracer.surfaces(pose @ view, lens)[0][rows, columns]
             quarters.append(view.apply(rays * np.minimum(depth, 10 * reach)[:, None]))

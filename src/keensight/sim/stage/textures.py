@@ -5,8 +5,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from keensight.detections import Array
-from keensight.errors import SettingsError
+from keensight.core.arrays import Array
+from keensight.core.errors import SettingsError
 from keensight.io.files import user_path
 from keensight.sim.plans import Light
 from keensight.sim.stage.shapes import linear
@@ -19,13 +19,17 @@ _SKY_SUFFIXES = (".hdr", ".exr")
 
 def noise(random: np.random.Generator, shape: tuple[int, int], coarsest: int, finest: int, decay: float) -> Array:
     """Fractal noise that tiles, with a deviation of 1. Octaves run from `coarsest` cells across to `finest`."""
-    total, cells, weight = np.zeros(shape, np.float32), coarsest, 1.0
+    total = np.zeros(shape, np.float32)
+    cells = coarsest
+    weight = 1.0
     while cells <= finest:
-        rows, step = max(1, shape[0] * cells // shape[1]), shape[1] // cells
+        rows = max(1, shape[0] * cells // shape[1])
+        step = shape[1] // cells
         coarse = np.pad(random.standard_normal((rows, cells), np.float32), 2, "wrap")
         fine = cv2.resize(coarse, None, fx=step, fy=shape[0] // rows, interpolation=cv2.INTER_CUBIC)
         total += weight * fine[2 * (shape[0] // rows) :, 2 * step :][: shape[0], : shape[1]]
-        cells, weight = 2 * cells, weight * decay
+        cells = 2 * cells
+        weight = weight * decay
     return (total - total.mean()) / total.std()
 
 
@@ -36,7 +40,8 @@ def _blend(first: Array, second: Array, share: Array) -> Array:
 @lru_cache(2)
 def road(seed: int, lanes: int, width: float) -> Array:
     """Rows run across the road, and columns along it."""
-    random, shape = np.random.default_rng([seed, 10]), (512, 1024)
+    random = np.random.default_rng([seed, 10])
+    shape = (512, 1024)
     across = (np.arange(shape[0], dtype=np.float32)[:, None] + 0.5) / shape[0] * width - width / 2
     along = np.arange(shape[1], dtype=np.float32) / shape[1] * ROAD_LENGTH
     tracks = np.cos((across / 3.5 - 0.5) * 4 * np.pi)
@@ -51,7 +56,8 @@ def road(seed: int, lanes: int, width: float) -> Array:
 
 @lru_cache(1)
 def meadow(seed: int) -> Array:
-    random, shape = np.random.default_rng([seed, 11]), (2048, 2048)
+    random = np.random.default_rng([seed, 11])
+    shape = (2048, 2048)
     grass = _blend(linear((70, 92, 48)), linear((122, 124, 72)), 0.45 + 0.3 * noise(random, shape, 4, 256, 0.7))
     ground = _blend(grass, linear((122, 102, 78)), 1.5 * (noise(random, shape, 8, 512, 0.65) - 1.1))
     return (ground * (1 + 0.2 * noise(random, shape, 256, 2048, 1)).clip(0.3)[..., None]).astype(np.float32)
@@ -75,13 +81,15 @@ def sky(light: Light, panoramas: list[Array]) -> Array:
 def _drawn_sky(light: Light) -> Array:
     polar = (np.arange(_SKY[0], dtype=np.float32)[:, None] + 0.5) / _SKY[0] * np.pi
     heading = np.arange(_SKY[1], dtype=np.float32) / _SKY[1] * 2 * np.pi - np.radians(light.azimuth)
-    sun, up = np.radians(light.elevation), np.cos(polar).clip(0)
+    sun = np.radians(light.elevation)
+    up = np.cos(polar).clip(0)
     to_sun = np.arccos((np.cos(polar) * np.sin(sun) + np.sin(polar) * np.cos(sun) * np.cos(heading)).clip(-1, 1))
     blue = _blend(np.array([0.8, 0.88, 1.0]), np.array([0.2, 0.38, 0.85]), up**0.45 + 0 * heading)
     puffs = noise(np.random.default_rng(light.pick), (_SKY[0] // 2, _SKY[1] // 4), 4, 64, 0.6)
     puffs = cv2.resize(puffs, _SKY[::-1], interpolation=cv2.INTER_CUBIC)
     clouded = _blend(blue, (1.0 - 0.08 * puffs)[..., None] * np.ones(3), puffs + 4 * light.cloud - 2.2)
-    disc, warmth = to_sun < 0.04, np.array([1, 0.72, 0.5]) ** (1 - np.sin(sun))
+    disc = to_sun < 0.04
+    warmth = np.array([1, 0.72, 0.5]) ** (1 - np.sin(sun))
     solid_angle = (disc * np.sin(polar)).sum() * 2 * np.pi**2 / disc.size
     glow = 6.5 * (1 - light.cloud**2) * disc / solid_angle + 0.8 * np.exp(-to_sun / 0.25)
     return clouded + glow[..., None] * warmth

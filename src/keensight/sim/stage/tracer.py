@@ -11,12 +11,13 @@ import drjit
 import mitsuba
 import numpy as np
 
-from keensight.detections import Array
-from keensight.frame import Image
+from keensight.core.arrays import Array
+from keensight.core.camera import Intrinsics
+from keensight.core.frame import Image
+from keensight.core.pose import Pose
 from keensight.sim.labels import Tag, instance_pixel
 from keensight.sim.stage import shapes
 from keensight.sim.stage.shapes import LOOK, NORMAL, POINT, Part
-from keensight.spatial import Intrinsics, Pose
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,8 @@ class Tracer:
         wanted = {"sky": sky, "paint": paint}
         if self._scene is None or any(self._shown[name].shape != image.shape for name, image in wanted.items()):
             self._scene = None  # freed first, or the compiled kernels would differ
-            self._scene, self._shown = self._lit_scene(sky, paint), wanted
+            self._scene = self._lit_scene(sky, paint)
+            self._shown = wanted
         parameters = mi.traverse(self._scene)
         if self._shown["sky"] is not sky:
             seam = parameters["sky.data"].shape[1] - sky.shape[1]  # Mitsuba repeats columns at the seam

@@ -1,0 +1,1 @@
+"""The types and maths that all other packages share."""

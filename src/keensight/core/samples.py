@@ -1,0 +1,197 @@
+"""What sensors say about a camera's frames. Each source turns its own format into these."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from keensight.core.arrays import Array
+from keensight.core.camera import Intrinsics
+from keensight.core.detections import Detections
+from keensight.core.pose import Pose
+from keensight.core.position import Datum, NoPosition
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    name: ClassVar[str] = "sample"
+    """For messages to the user."""
+    has_attitude: ClassVar[bool] = False
+    """Whether it tells where the camera points, which changes too fast to be guessed."""
+
+    stamp: int
+    origin: str = field(default="", kw_only=True)
+    """Where it came from, such as a topic."""
+
+    @property
+    def series(self) -> Hashable:
+        """The same for the samples that one sensor gives one after another."""
+        return cast(Hashable, type(self))
+
+    @property
+    def is_timeless(self) -> bool:
+        """Whether it holds until it is replaced, whatever its stamp."""
+        return False
+
+    def toward(self, other: Any, share: float) -> Any:
+        """Part of the way to a later sample of its series, or beyond it."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Fix(Sample):
+    name = "GNSS fix"
+
+    latitude: float
+    longitude: float
+    altitude: float = math.nan
+    """Above the ellipsoid."""
+    covariance: Array | None = None
+    """Of east, north and up."""
+    frame_id: str = ""
+
+    def toward(self, other: "Fix", share: float) -> "Fix":
+        eastward = (other.longitude - self.longitude + 180) % 360 - 180
+        return replace(
+            other,
+            latitude=self.latitude + share * (other.latitude - self.latitude),
+            longitude=self.longitude + share * eastward,
+            altitude=self.altitude + share * (other.altitude - self.altitude),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Home(Sample):
+    """The take-off point."""
+
+    name = "home point"
+
+    latitude: float
+    longitude: float
+
+    @property
+    def is_timeless(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class Height(Sample):
+    name = "height"
+
+    datum: Datum
+    metres: float
+
+    @property
+    def series(self) -> Hashable:
+        return Height, self.datum
+
+    def toward(self, other: "Height", share: float) -> "Height":
+        return replace(other, metres=self.metres + share * (other.metres - self.metres))
+
+
+@dataclass(frozen=True, eq=False)
+class BodyPose(Sample):
+    """The vehicle's frame `frame_id`, in the frame `world`."""
+
+    name = "pose"
+    has_attitude = True
+
+    pose: Pose
+    variances: Array = field(default_factory=lambda: np.zeros(6))
+    """Of x, y, z, roll, pitch and yaw. 0 is unknown."""
+    world: str = "map"
+    frame_id: str = "base_link"
+
+    def toward(self, other: "BodyPose", share: float) -> "BodyPose":
+        return replace(other, pose=self.pose.toward(other.pose, share))
+
+
+@dataclass(frozen=True, eq=False)
+class GimbalAttitude(Sample):
+    """The camera's body frame (x ahead, y left, z up) in east, north, up."""
+
+    name = "gimbal's attitude"
+    has_attitude = True
+
+    pose: Pose
+
+    def toward(self, other: "GimbalAttitude", share: float) -> "GimbalAttitude":
+        return replace(other, pose=self.pose.toward(other.pose, share))
+
+
+@dataclass(frozen=True, eq=False)
+class Lens(Sample):
+    name = "calibration"
+
+    intrinsics: Intrinsics | None
+    """None where the camera says that it is not calibrated."""
+
+
+@dataclass(frozen=True, eq=False)
+class Transform(Sample):
+    """The frame `child`, in the frame `parent`."""
+
+    name = "transform"
+    has_attitude = True
+
+    parent: str
+    child: str
+    pose: Pose
+    static: bool = False
+
+    @property
+    def series(self) -> Hashable:
+        return Transform, self.child
+
+    @property
+    def is_timeless(self) -> bool:
+        return self.static
+
+    def toward(self, other: "Transform", share: float) -> "Transform":
+        return replace(other, pose=self.pose.toward(other.pose, share))
+
+
+@dataclass(frozen=True, eq=False)
+class GroundTruth(Sample):
+    """A simulator's labels for the frame of this stamp."""
+
+    objects: Detections
+
+
+@dataclass(frozen=True, eq=False)
+class SideImage(Sample):
+    """From a camera beside the colour one. It is decoded only if somebody asks for it."""
+
+    content: str
+    """depth, semantic or instance."""
+    decode: Callable[[], tuple[str, Array]]
+    """Gives the frame id, and metres or BGR."""
+
+    @property
+    def series(self) -> Hashable:
+        return SideImage, self.content
+
+
+@dataclass(frozen=True, eq=False)
+class Paint(Sample):
+    """The flat colour that a simulator has given the target vehicle."""
+
+    rgb: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Missing(Sample):
+    """Why there are no samples of one series."""
+
+    of: Hashable
+    failure: NoPosition
+
+    @property
+    def series(self) -> Hashable:
+        return Missing, self.of
+
+    @property
+    def is_timeless(self) -> bool:
+        return True

@@ -1,1 +1,0 @@
-"""`keensight doctor`: what is installed, what will be slow or silent, and the remedy."""

@@ -1,0 +1,126 @@
+"""Gives frames their pose, and detections their place on the ground."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from keensight.core.arrays import Array
+from keensight.core.detections import Detections
+from keensight.core.frame import Frame
+from keensight.core.position import NoPosition, NoPositionError, Position
+from keensight.core.telemetry import Telemetry
+from keensight.geo.camera_pose import CameraPose
+from keensight.geo.ground import open_ground
+from keensight.geo.pose_estimator import PoseEstimator
+from keensight.geo.settings import GeoSettings
+
+_LEAST_DESCENT = math.sin(math.radians(10))
+_STEEP = math.sin(math.radians(35))
+_CENTRE_HEIGHT = 0.6  # metres above the ground of a box's centre, seen from above
+_CENTRE_SIGMA = 0.3
+_OUTLINE = np.array([(0, 0), (0.5, 0), (1, 0), (1, 0.5), (1, 1), (0.5, 1), (0, 1), (0, 0.5)])
+_NEAR_HORIZON = NoPosition("The ray is within 10° of the horizon, or above it.")
+_NO_TERRAIN = NoPosition("The terrain model has no height where the ray comes down.")
+
+
+class Footprint(NamedTuple):
+    """As latitude and longitude."""
+
+    camera: Array
+    outline: Array
+    """Of the ground in view, short of the horizon."""
+
+
+class Geolocator:
+    """For one camera."""
+
+    def __init__(self, settings: GeoSettings) -> None:
+        self._settings = settings
+        self._ground = open_ground(settings)
+        self._estimator = PoseEstimator(settings, Telemetry())
+
+    def camera_pose(self, frame: Frame, telemetry: Telemetry) -> CameraPose | NoPosition | None:
+        """None if nothing tells of a pose at all."""
+        if not (frame.pose or telemetry.tells_of_pose):
+            return None
+        if telemetry is not self._estimator.telemetry:  # another recording has begun
+            self._estimator = PoseEstimator(self._settings, telemetry)
+        try:
+            return self._estimator(frame)
+        except NoPositionError as error:
+            return error.failure
+
+    def with_pose(self, frame: Frame, camera: CameraPose | NoPosition | None) -> Frame:
+        """The frame with its intrinsics, pose and ground, if they are known."""
+        if not isinstance(camera, CameraPose):
+            return frame
+        middle = self._ground_points(camera, camera.rays(np.divide([frame.size], 2)))
+        if middle is None:
+            return frame
+        ground_z = frame.ground_z if frame.pose else float(middle[0, 2])
+        return replace(frame, intrinsics=camera.lens, pose=camera.pose, ground_z=ground_z)
+
+    def locate(self, found: Detections, camera: CameraPose | NoPosition | None) -> Detections:
+        if camera is None:
+            return found
+        if isinstance(camera, NoPosition) or not found:
+            return replace(found, positions=np.full(len(found), camera))
+        try:
+            return replace(found, positions=np.array(self._positions(found, camera), object))
+        except NoPositionError as error:
+            return replace(found, positions=np.full(len(found), error.failure))
+
+    def footprint(self, camera: CameraPose) -> Footprint | None:
+        rays = camera.rays(_OUTLINE * camera.lens.size)
+        if isinstance(camera.origin, NoPosition) or rays[:, 2].min() > -_LEAST_DESCENT:
+            return None
+        rays[:, 2] = np.minimum(rays[:, 2], -_LEAST_DESCENT)
+        points = self._ground_points(camera, rays)
+        if points is None:
+            return None
+        places = camera.origin.to_geodetic([camera.pose.position, *points])
+        return Footprint(places[0], places[1:])
+
+    def _ground_points(self, camera: CameraPose, rays: Array) -> Array | None:
+        """None unless every ray meets the ground."""
+        try:
+            points = self._ground.intersect(camera, rays, np.zeros(len(rays))).points
+        except NoPositionError:
+            return None
+        return points if np.isfinite(points).all() else None
+
+    def _positions(self, found: Detections, camera: CameraPose) -> list[Position | NoPosition]:
+        origin = camera.known_origin()
+        # From above, a box's centre is on the object. From the side, its lower edge is on the ground.
+        centres = camera.rays(found.centres)
+        feet = camera.rays(np.column_stack([found.centres[:, 0], found.upright().boxes[:, 3]]))
+        steep = centres[:, 2] < -_STEEP
+        rays = np.where(steep[:, None], centres, feet)
+        near_horizon = rays[:, 2] > -_LEAST_DESCENT
+        rays[near_horizon] = 0, 0, -1
+        hits = self._ground.intersect(camera, rays, steep * _CENTRE_HEIGHT)
+        covariances = _covariances(camera, rays, hits.points, hits.sigmas)
+        positions: list[Position | NoPosition] = []
+        for row, (latitude, longitude) in enumerate(origin.to_geodetic(np.nan_to_num(hits.points)).tolist()):
+            if near_horizon[row]:
+                positions.append(_NEAR_HORIZON)
+            elif not np.isfinite(hits.points[row]).all():
+                positions.append(_NO_TERRAIN)
+            else:
+                place = latitude, longitude, float(hits.altitudes[row]), self._ground.datum
+                positions.append(Position(hits.points[row], covariances[row], *place, self._settings.world_frame))
+        return positions
+
+
+def _covariances(camera: CameraPose, rays: Array, points: Array, height_sigmas: Array) -> Array:
+    """First-order errors from the fix, the height above the ground, and turns about east, north and up."""
+    slant = rays[:, :2] / -rays[:, 2:]  # metres along the ground for each metre of height
+    lengths = (camera.pose.position[2] - points[:, 2]) / -rays[:, 2]
+    turned = np.cross(np.eye(3)[:, None], rays)  # axis, ray, xyz
+    by_angle = lengths[:, None] * (turned[..., :2] + slant * turned[..., 2:])
+    by_height = slant * np.hypot(height_sigmas, _CENTRE_SIGMA)[:, None]
+    total = np.einsum("a,ani,anj->nij", camera.angle_variances, by_angle, by_angle)
+    total += by_height[:, :, None] * by_height[:, None]
+    return total + camera.position_covariance + np.eye(2) * _CENTRE_SIGMA**2

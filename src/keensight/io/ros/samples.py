@@ -1,0 +1,138 @@
+"""Telemetry messages as typed samples."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from transforms3d import quaternions
+
+from keensight.core.camera import Intrinsics
+from keensight.core.pose import Pose
+from keensight.core.position import Datum, NoPosition
+from keensight.core.samples import (
+    BodyPose,
+    Fix,
+    GimbalAttitude,
+    GroundTruth,
+    Height,
+    Home,
+    Lens,
+    Missing,
+    Sample,
+    Transform,
+)
+from keensight.io.ros import cdr, msg_types
+from keensight.io.ros import telemetry_topics as roles
+from keensight.io.ros.detections import decode_detections
+from keensight.io.ros.msg_types import RosMessage
+
+
+class Reader(NamedTuple):
+    read: Callable[[RosMessage], Iterable[Sample]]
+    series: Hashable = None
+    """For a role that only one topic may fill."""
+
+
+def _lens(message: RosMessage) -> Iterator[Sample]:
+    info = _decoded(message)
+    yield Lens(cdr.stamp_of(info.header), _intrinsics(info), origin=message.topic)
+
+
+def _intrinsics(info: Any) -> Intrinsics | None:
+    """None if the camera is not calibrated. One CARLA release publishes an absurd focal length."""
+    fisheye = info.distortion_model == "equidistant"
+    length = 4 if fisheye else next((count for count in (5, 8, 12) if count >= len(info.d)), 14)
+    distortion = np.concatenate([info.d, np.zeros(length)])[:length]
+    lens = Intrinsics(np.array(info.k, float).reshape(3, 3), (info.width, info.height), distortion, fisheye)
+    usable = min(lens.size) > 0 and np.isfinite([*info.k, *distortion]).all() and lens.matrix[1, 1] > 0
+    return lens if usable and 0.5 < lens.fov < 175 else None
+
+
+def _ground_truth(message: RosMessage) -> Iterator[Sample]:
+    stamp, _, objects = decode_detections(message.data)
+    yield GroundTruth(stamp, objects, origin=message.topic)
+
+
+def _transforms(message: RosMessage, *, static: bool = False) -> Iterator[Sample]:
+    for link in _decoded(message).transforms:
+        if pose := _pose(link.transform.translation, link.transform.rotation):
+            parent = link.header.frame_id.lstrip("/")
+            child = link.child_frame_id.lstrip("/")
+            yield Transform(cdr.stamp_of(link.header), parent, child, pose, static, origin=message.topic)
+
+
+def _fix(message: RosMessage) -> Iterator[Sample]:
+    fix = _decoded(message)
+    stamp = cdr.stamp_of(fix.header)
+    if fix.status.status < 0 or not (abs(fix.latitude) <= 90 and abs(fix.longitude) <= 180):
+        failure = NoPosition(f"The GNSS fix on {message.topic} is lost.", "Check the receiver and its antenna.")
+        yield Missing(stamp, Fix, failure, origin=message.topic)
+        return
+    covariance = np.array(fix.position_covariance).reshape(3, 3)
+    is_known = fix.position_covariance_type and np.isfinite(covariance).all() and covariance[0, 0] > 0
+    place = fix.latitude, fix.longitude, fix.altitude
+    yield Fix(stamp, *place, covariance if is_known else None, fix.header.frame_id, origin=message.topic)
+
+
+def _home(message: RosMessage) -> Iterator[Sample]:
+    for fix in _fix(message):
+        if isinstance(fix, Fix):
+            yield Home(fix.stamp, fix.latitude, fix.longitude, origin=message.topic)
+
+
+def _body_pose(message: RosMessage) -> Iterator[Sample]:
+    body = _decoded(message)
+    stated = body.pose
+    variances = np.zeros(6)
+    frame_id = "base_link"
+    if message.msg_type == msg_types.ODOMETRY:
+        stated = body.pose.pose
+        variances = np.nan_to_num(body.pose.covariance[::7]).clip(0)
+        frame_id = body.child_frame_id
+    if pose := _pose(stated.position, stated.orientation):
+        world = body.header.frame_id.lstrip("/")
+        yield BodyPose(cdr.stamp_of(body.header), pose, variances, world, frame_id, origin=message.topic)
+
+
+def _gimbal(message: RosMessage) -> Iterator[Sample]:
+    gimbal = _decoded(message)
+    if pose := _pose(None, gimbal.quaternion):
+        yield GimbalAttitude(cdr.stamp_of(gimbal.header), pose, origin=message.topic)
+
+
+def _height_reader(datum: Datum) -> Reader:
+    def read(message: RosMessage) -> Iterator[Sample]:
+        """The message has no stamp, so neither has the sample yet."""
+        metres = _decoded(message).data
+        if math.isfinite(metres):
+            yield Height(0, datum, metres, origin=message.topic)
+
+    return Reader(read, (Height, datum))
+
+
+def _pose(position: Any, orientation: Any) -> Pose | None:
+    """None for the zeros and NaNs that drivers send before they know."""
+    place = np.array([position.x, position.y, position.z]) if position else np.zeros(3)
+    quaternion = np.array([orientation.w, orientation.x, orientation.y, orientation.z])
+    if not (np.isfinite(place).all() and 0.9 < quaternion @ quaternion < 1.1):
+        return None
+    return Pose(place, quaternions.quat2mat(quaternion))
+
+
+def _decoded(message: RosMessage) -> Any:
+    return cdr.decode(message.data, message.msg_type)
+
+
+READERS = {
+    roles.CAMERA_INFO: Reader(_lens),
+    roles.GROUND_TRUTH: Reader(_ground_truth),
+    roles.TF: Reader(_transforms),
+    roles.TF_STATIC: Reader(lambda message: _transforms(message, static=True)),
+    roles.HOME: Reader(_home),
+    roles.FIX: Reader(_fix, Fix),
+    roles.POSE: Reader(_body_pose, BodyPose),
+    roles.GIMBAL: Reader(_gimbal, GimbalAttitude),
+    roles.ABOVE_TAKE_OFF: _height_reader("take-off"),
+    roles.ABOVE_SEA: _height_reader("sea-level"),
+}

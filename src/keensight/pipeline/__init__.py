@@ -1,0 +1,1 @@
+"""Stages in a row, from a camera's frames to sinks."""

@@ -1,0 +1,41 @@
+"""The result files that grow by each frame."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from functools import cache
+from pathlib import Path
+
+from keensight.io.pixels import to_jpeg
+from keensight.io.writers import JSONL, BagWriter, JsonlWriter, VideoWriter
+from keensight.pipeline.result import FrameResult
+from keensight.pipeline.settings import OutputSettings
+from keensight.report.drawing import annotate
+from keensight.report.summary import Summary
+
+BAG = "bag"
+VIDEO = "annotated.mp4"
+GROWING = (JSONL, VIDEO, f"{BAG}/{BAG}.mcap", f"{BAG}/metadata.yaml")
+_PICTURE_SIDE = 1280
+
+
+class FrameFiles(ExitStack):
+    def __init__(self, folder: Path, settings: OutputSettings, summary: Summary) -> None:
+        super().__init__()
+        self._summary = summary
+        self._jsonl = self.enter_context(closing(JsonlWriter(folder / JSONL)))
+        self._bag = self.enter_context(closing(BagWriter(folder / BAG))) if settings.bag else None
+        self._video = self.enter_context(closing(VideoWriter(folder / VIDEO))) if settings.video else None
+
+    def write(self, result: FrameResult, skipped: Sequence[str]) -> None:
+        frame = result.frame
+        found = result.found
+        picture = cache(lambda: annotate(frame, found, _PICTURE_SIDE))
+        self._jsonl.write(frame, found, skipped)
+        self._summary.add(found, result.seconds)
+        if self._bag:
+            self._bag.add(frame, result.outputs)
+        if self._video:
+            self._video.write(picture(), frame.play_time)
+        if self._summary.pictures.wants_next():
+            caption = f"Frame {self._summary.frames}, {frame.source}: {len(found)} found"
+            self._summary.pictures.items.append((caption, to_jpeg(picture(), 80)))

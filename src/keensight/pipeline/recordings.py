@@ -1,0 +1,108 @@
+"""`keensight.process`: every frame of a recording through a pipeline, into a result folder."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from keensight.core.errors import SettingsError, require_extra, suggestion
+from keensight.core.frame import Frame
+from keensight.core.settings import Settings
+from keensight.detect.settings import DetectorSettings
+from keensight.geo.settings import GeoSettings
+from keensight.io.files import readable, user_path
+from keensight.io.settings import TelemetrySettings
+from keensight.io.sources import Source, open_source
+from keensight.pipeline.pipeline import Detecting, Pipeline, Searching, load_detector, load_localiser
+from keensight.pipeline.results import Job, Outcome, Results
+from keensight.pipeline.settings import DETECTIONS, PEOPLE, DetectSettings, OutputSettings, SearchSettings
+from keensight.sar.captures import open_search_source
+from keensight.sar.methods import autoencoder
+from keensight.sar.settings import LocaliserSettings
+from keensight.sar.sightings import Sightings
+
+log = logging.getLogger(__name__)
+
+
+def process(
+    source: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    detect: bool | None = None,
+    search: bool | None = None,
+    topic: str = "",
+    progress: bool = False,
+    on_end: Callable[[Outcome], None] = lambda _: None,
+    **settings: Any,
+) -> Outcome:
+    """What `keensight detect` does, or with `search=True` what `keensight sar` does, or with both, both.
+
+    Other keywords are those commands' flags. `on_end` hears the outcome even of a run that fails or is interrupted.
+    """
+    if search is None:
+        search = not settings.keys().isdisjoint(LocaliserSettings.model_fields)
+    if detect is None:
+        detect = not search or not settings.keys().isdisjoint(DetectorSettings.model_fields)
+    if not (detect or search):
+        raise SettingsError("There is nothing to do. Pass detect=True or search=True.")
+    _refuse_unknown(settings, [OutputSettings, DetectSettings if detect else None, SearchSettings if search else None])
+    geo = GeoSettings.part_of(settings)
+    detecting = DetectSettings.part_of(settings).changed(warmup=()) if detect else None
+    searching = SearchSettings.part_of(settings) if search else None
+    trains = bool(searching and searching.method == "autoencoder" and not searching.autoencoder)
+    job = Job(
+        outputs=[name for name, wanted in ((DETECTIONS, detect), (PEOPLE, search)) if wanted],
+        settings={"topic": topic} | (detecting.given() if detecting else {}) | (searching.given() if searching else {}),
+        source=open_recording(source, topic, geo, searching),
+        other_files=[autoencoder.FILE] if trains else [],
+    )
+    assert job.source
+    with Results(user_path(out), job, OutputSettings.part_of(settings), on_end) as results, ExitStack() as stack:
+        if searching and trains:
+            footage = open_recording(source, topic, geo, searching)
+            searching = _with_trained_autoencoder(searching, footage, results.folder.work / autoencoder.FILE)
+            log.info("Wrote %s", readable(user_path(out) / autoencoder.FILE))
+        sightings = stack.enter_context(closing(Sightings(results.journal))) if searching else None
+        pipeline = Pipeline(
+            geo,
+            Detecting(load_detector(detecting), detecting.track) if detecting else None,
+            Searching(load_localiser(searching), sightings) if searching and sightings else None,
+        )
+        results.pipelines.append(pipeline)
+        for frame in tqdm(job.source, total=job.source.length, unit="frame", mininterval=0.5, disable=not progress):
+            pipeline(frame, [results])
+    return results.outcome
+
+
+def open_recording(
+    source: str | PathLike[str], topic: str, geo: GeoSettings, searching: SearchSettings | None
+) -> Source:
+    """For a search, a capture is one frame. For the detector alone, it is its photos."""
+    telemetry = geo.given(TelemetrySettings)
+    if searching:
+        return open_search_source(source, topic, fov=searching.fov, distance=searching.focus, **telemetry)
+    return open_source(source, topic, **telemetry)
+
+
+def _with_trained_autoencoder(settings: SearchSettings, footage: Source, path: Path) -> SearchSettings:
+    require_extra("train", "Training an autoencoder (a trained one, given with --autoencoder, runs as it is)")
+    from keensight.sar.autoencoder_training import train_autoencoder
+
+    def with_poses() -> Iterator[Frame]:
+        pipeline = Pipeline(settings)
+        for frame in footage:
+            yield pipeline.geolocator.with_pose(frame, pipeline(frame).camera)
+
+    train_autoencoder(with_poses(), path, settings)
+    return settings.changed(autoencoder=str(path))
+
+
+def _refuse_unknown(values: dict[str, Any], kinds: list[type[Settings] | None]) -> None:
+    known = [name for kind in kinds if kind for name in kind.model_fields]
+    for name in values:
+        if name not in known:
+            raise SettingsError(f"Unknown setting '{name}'. {suggestion(name, known)}")

@@ -1,0 +1,28 @@
+"""The settings of whole pipelines, and of their results."""
+
+from pydantic import Field
+
+from keensight.core.settings import Settings
+from keensight.detect.settings import DetectorSettings
+from keensight.geo.settings import GeoSettings
+from keensight.sar.settings import LocaliserSettings
+
+DETECTIONS = "detections"
+PEOPLE = "sar/detections"
+"""The two outputs, which are named as their topics."""
+
+
+class DetectSettings(GeoSettings, DetectorSettings):
+    """Detecting, tracking and locating."""
+
+    track: bool = Field(True, description="Give each object an id that lasts from frame to frame.")
+
+
+class SearchSettings(GeoSettings, LocaliserSettings):
+    """Finding and locating people."""
+
+
+class OutputSettings(Settings):
+    bag: bool = Field(True, description="Write the frames and detections as a bag.")
+    video: bool = Field(True, description="Write an annotated video.")
+    overwrite: bool = Field(False, description="Replace results that are already in the folder.")

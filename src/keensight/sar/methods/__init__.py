@@ -1,0 +1,1 @@
+"""The ways to find people. `method_table.py` lists them."""

@@ -1,0 +1,137 @@
+import csv
+import json
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import gpxpy
+import numpy as np
+import pytest
+import shapely
+
+from keensight.core.errors import KeensightError
+from keensight.core.pose import OPTICAL, Pose
+from keensight.core.position import Position
+from keensight.geo.settings import GeoSettings
+from keensight.pipeline.pipeline import Pipeline
+from keensight.sar.journal_reader import read_journal
+from keensight.sar.sightings import Sightings
+from tests.support.browser import new_page
+from tests.support.flights import DOWN, START, box_on, frame_with, greenery, mavros, metres_from
+from tests.support.programs import keensight
+
+NASTY = '=cmd|"é<img id=injected src=x>&</script>\x01.jpg'
+IMAGE = greenery((640, 480))
+
+
+def fly(sightings, steps, people_at):
+    pipeline = Pipeline(GeoSettings())
+    locator = pipeline.geolocator
+    for step in steps:
+        body, stamp = Pose.of(x=step, z=50), START + step * 200_000_000
+        frame = replace(frame_with(mavros(body, stamp), stamp, IMAGE), source=NASTY)
+        view = pipeline(frame).camera
+        sightings.add(locator.locate(box_on(people_at(step), body @ DOWN @ OPTICAL), view), frame, "camera", None, 6)
+        sightings.add_view("camera", locator.footprint(view))
+
+
+def three_people(step):
+    """Two side by side, and one who walks and is hidden for a second."""
+    return [(10, 5, 0), (10, 6.2, 0), *([] if 8 < step < 14 else [(5, -10 + 0.28 * step, 0)])]
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("search")
+    fly(sightings := Sightings(folder / "sightings.jsonl"), range(20), three_people)
+    sightings.close()
+    keensight("sightings", folder, "--out", folder)
+    return folder
+
+
+def test_each_person_is_one_sighting(exported):
+    found = sorted(read_journal(exported / "sightings.jsonl").sightings, key=lambda each: each["id"])
+    assert [each["hits"] for each in found] == [20, 20, 15]
+    for sighting, point, tolerance in zip(found, three_people(19), (0.1, 0.1, 2), strict=True):
+        assert np.hypot(*metres_from(Position.from_json(sighting["position"]), point)) < tolerance
+
+
+def test_a_power_cut_loses_no_sighting_and_the_next_run_carries_on(tmp_path):
+    path = tmp_path / "journal.jsonl"
+    fly(never_closed := Sightings(path), range(1), three_people)
+    with path.open("a") as file:
+        file.write('{"format_version": 1, "sigh' + "\0" * 100)
+    assert [each["crop"][:2] for each in read_journal(path).sightings] == [b"\xff\xd8"] * 3
+    with pytest.raises(KeensightError, match="Another search is writing"):
+        Sightings(path)
+    never_closed.journal.close()
+    fly(restarted := Sightings(path), range(1, 3), lambda step: [*three_people(step), (0, 20, 0)])
+    restarted.close()
+    assert {each["id"]: each["hits"] for each in read_journal(path).sightings} == {1: 3, 2: 3, 3: 3, 4: 2}
+
+
+def test_journals_are_joined_and_damage_is_named(exported, tmp_path):
+    fly(other := Sightings(tmp_path / "other.jsonl"), range(4), lambda _: [(0, 20, 0), (-5, -5, 0)])
+    other.close()
+    first, second = (exported / "sightings.jsonl").read_text(), (tmp_path / "other.jsonl").read_text()
+    (tmp_path / "cat.jsonl").write_text(first + second + first)
+    for journals in ([tmp_path / "cat.jsonl"], [exported, tmp_path / "other.jsonl"]):
+        assert "5 sightings" in keensight("sightings", *journals, "--out", tmp_path / "a", "--overwrite").stdout
+        rows = list(csv.DictReader((tmp_path / "a/sightings.csv").read_text().splitlines()))
+        assert sorted((int(row["id"]), int(row["hits"])) for row in rows) == [(1, 20), (2, 20), (3, 15), (4, 4), (5, 4)]
+
+    lines = first.splitlines()
+    wrong = ['{"format_version": 1, "sighting": {"id": 1}}', '{"format_version": 1, "camera": [1]}', "[]", "\0\0x"]
+    (tmp_path / "hurt.jsonl").write_text("\n".join([lines[0], *wrong, *lines[1:], lines[0][:40]]))
+    done = keensight("sightings", tmp_path / "hurt.jsonl", "--out", tmp_path / "b")
+    assert "3 sightings" in done.stdout and f"(line 2, 3, 4, 5, {len(lines) + 5})" in done.stderr
+    assert "5 damaged or cut lines" in (tmp_path / "b/report.html").read_text()
+    (tmp_path / "new.jsonl").write_text(first.replace('"format_version": 1', '"format_version": 2'))
+    assert "later Keensight" in keensight("sightings", tmp_path / "new.jsonl", "--out", tmp_path, status=1).stderr
+
+
+def test_another_file_is_not_taken_for_a_journal(tmp_path):
+    (tmp_path / "notes.txt").write_text("Bring batteries\n")
+    assert "not a journal" in keensight("sightings", tmp_path / "notes.txt", "--out", tmp_path, status=1).stderr
+
+
+def test_every_format_has_the_same_places_and_text_stays_text(exported):
+    features = json.loads((exported / "sightings.geojson").read_text())["features"]
+    shapes = [shapely.geometry.shape(feature["geometry"]) for feature in features]
+    assert [shape.geom_type for shape in shapes] == ["Point"] * 3 + ["LineString", "Polygon"]
+    assert shapes[-1].exterior.is_ccw and all(shapes[-1].contains(shape) for shape in shapes[:-1])
+    wanted = np.array([(point.y, point.x) for point in shapes[:3]])
+    waypoints = gpxpy.parse((exported / "sightings.gpx").read_text()).waypoints
+    kml = ElementTree.parse(exported / "sightings.kml")
+    rows = list(csv.DictReader((exported / "sightings.csv").read_text().splitlines()))
+    for places in (
+        [(each.latitude, each.longitude) for each in waypoints],
+        [each.text.split(",")[::-1] for each in kml.findall(".//{*}Point/{*}coordinates")],
+        [(row["latitude"], row["longitude"]) for row in rows],
+    ):
+        np.testing.assert_allclose(np.array(places, float), wanted, atol=1e-8, rtol=0)
+    assert waypoints[0].elevation is None  # GPX means sea level, and this height is above take-off
+    assert rows[0]["source"] == f"'{NASTY}" and "<img" not in kml.find(".//{*}Placemark/{*}description").text
+
+
+def test_marks_are_kept_and_exported_in_a_real_browser(exported):
+    with new_page() as page:
+        requests = []
+        page.on("request", lambda request: requests.append(request.url[:5]))
+        page.goto((exported / "report.html").as_uri())
+        assert page.locator("#map .pin").count() == 3 and page.locator("#injected").count() == 0
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [160] * 3
+        assert page.locator("#searched").bounding_box()["width"] > page.locator("#track").bounding_box()["width"] > 50
+        page.click("#sighting-1 [value=confirmed]")
+        page.click("#sighting-3 [value=dismissed]")
+        page.reload()
+        assert page.inner_text("#tally") == "1 confirmed, 1 dismissed."
+        files = {}
+        for kind in ("csv", "geojson"):
+            with page.expect_download() as download:
+                page.click(f"#export-{kind}")
+            files[kind] = download.value.path().read_text()
+    rows = {row["id"]: row for row in csv.DictReader(files["csv"].splitlines())}
+    assert {key: row["mark"] for key, row in rows.items()} == {"1": "confirmed", "2": "", "3": "dismissed"}
+    assert (rows["1"]["source"], rows["1"]["stamp"]) == (f"'{NASTY}", str(START + 19 * 200_000_000))
+    assert [feature["properties"]["id"] for feature in json.loads(files["geojson"])["features"]] == [1]
+    assert set(requests) <= {"file:", "data:", "blob:"}
