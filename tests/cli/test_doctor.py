@@ -3,9 +3,9 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from keensight.doctor import machine
 
 from keensight import Frame
+from keensight.cli.doctor import machine
 from keensight.core.pose import Pose
 from keensight.detect import models
 from keensight.io.ros import msg_types

@@ -1,10 +1,11 @@
 """A small rig, and reading a simulator's messages as a user would."""
 
 import numpy as np
-from keensight.geo.history import FrameTree
 
-from keensight.io.ros import messages
-from tests.support.flights import lens_in
+from keensight.core.telemetry import Telemetry
+from keensight.io.ros import cdr, msg_types
+from keensight.io.ros.msg_types import RosMessage
+from tests.support.flights import lens_in, samples_of
 
 _CAMERA = {
     "spawn_point": {"x": 1.0, "y": 0.2, "z": 2.4, "pitch": 8, "yaw": -10},
@@ -48,11 +49,8 @@ def pixels_of(message):
 
 
 def pose_in(transforms, child, parent="map"):
-    tree = FrameTree()
-    for link in transforms.transforms:
-        pose = messages.read_pose(link.transform.translation, link.transform.rotation)
-        tree.add(link.header.frame_id, link.child_frame_id, pose, None)
-    return tree.find(child, parent, 0, 1)
+    data = bytes(cdr.typestore().serialize_cdr(transforms, msg_types.TF))
+    return Telemetry(samples_of([RosMessage("/tf_static", msg_types.TF, data)])).transforms.lookup(child, parent, 0, 1)
 
 
 def camera_points(topics, camera):
