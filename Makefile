@@ -11,7 +11,7 @@ PYTHON ?= $(shell command -v python$(file < .python-version) || echo python3)
 EXTRAS := ros,train,sim,terrain,transfer,dev
 endif
 
-.PHONY: setup demo test
+.PHONY: setup demo lint check test
 setup: .venv/.ready
 
 .venv/.ready: pyproject.toml setup.py constraints.txt .python-version
@@ -24,12 +24,18 @@ export MODEL SOURCE
 demo: setup
 	$(BIN)/keensight demo $${SOURCE:+"$$SOURCE"} $${MODEL:+--model "$$MODEL"}
 
-test: setup
-	.ci/system-packages
-	.ci/oldest setup
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
+
+PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
+check: lint
+	$(PYTEST) -m "not slow"
+
+test: lint
+	.ci/system-packages
+	.ci/oldest setup
+	$(PYTEST)
 	.ci/oldest test

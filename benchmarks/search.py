@@ -1,4 +1,7 @@
-"""The person localisers and geolocation. python -m benchmarks.search [real|flights|positions|array|speed ...]"""
+"""The person localisers and geolocation. python -m benchmarks.search [PART ...]
+
+Parts: real, thermal, flights, positions, array, speed. SITES names a folder with the larger sets that the manual lists.
+"""
 
 import json
 import os
@@ -22,16 +25,27 @@ from keensight.core.position import Position
 from keensight.core.samples import BodyPose, Fix, Transform
 from keensight.geo.settings import GeoSettings
 from keensight.io.captures import open_capture
+from keensight.io.sources import DEMO_FLIGHT
 from keensight.sar import scoring
 from keensight.sar.candidates import LEAST_IOU, hits
 from keensight.sar.captures import integrate
 from keensight.sar.journal_reader import read_journal
-from keensight.sim.stage.figures import JACKETS, POSTURES
+from keensight.sar.labels import labelled_frames
 from keensight.sim.stage.studio import ORIGIN
 from tests.support.flights import locating, truths_of, write_array_sample
 from tests.support.programs import KEENSIGHT, read_results
+from tests.support.thermal import DELIVERIES, compressed
 
-TUNED, UNSEEN = (2, 3), (5,)  # the seeds of the flights
+SEED = 5  # of a flight that nothing was trained or tuned on
+SITES = Path(os.environ.get("SITES", common.WORK / "sites"))
+REAL = {
+    "HERIDAL frames": (common.DATA / "heridal_frames", 0),
+    "Manipal": (SITES / "manipal-set", 0),
+    "HIT-UAV, held-out runs": (SITES / "hit-test", 100),
+    "ASL-TID, held-out runs": (SITES / "asl-test", 100),
+    "Empty dunes": (SITES / "copr", 14),
+    "F6 integrals": (common.DATA / "aos_f6", 0),
+}
 
 
 def flight(seed):
@@ -46,37 +60,65 @@ def command(*arguments):
 
 def real():
     rows = []
-    for name in ("aos_f6", "hit_uav", "heridal/full", "heridal/tiles"):
-        score = scoring.evaluate(Localiser(), common.DATA / name, "val")
-        figures = (f"{score[key]:.3f}" for key in ("ap", "recall", "false_alarms_per_image"))
-        rows.append([name, score["people"], *figures, f"{score['median_ms']:.0f}"])
-    common.table(["auto", "People", "AP at IoU 0.1", "Recall", "False alarms an image", "ms"], rows)
+    for name, (path, limit) in REAL.items():
+        if not path.exists():
+            print(f"Left out: {name}, which is not in {path}.")
+            continue
+        truths, answers, _ = scoring.find_all(Localiser(), labelled_frames(path, "val", limit=limit))
+        reported = [found[found.scores >= 0.5][:50] for found in answers]
+        score = scoring.score(truths, reported)
+        [point] = scoring.recall_curve(truths, answers, [1])["curve"]
+        empty = [len(found) for found, truth in zip(reported, truths, strict=True) if not truth]
+        figures = [score["recall"], score["false_alarms_per_image"], point["recall"], score["ap"]]
+        on_empty = f"{np.mean(empty):.2f} ({len(empty)})" if empty else ""
+        rows.append([name, score["images"], score["people"], *(f"{each:.2f}" for each in figures), on_empty])
+    header = ["Frames", "People", "Recall", "False alarms a frame", "Recall at 1 a frame", "AP", "On empty frames"]
+    common.table(["auto", *header], rows)
+
+
+def thermal():
+    frames = list(labelled_frames(SITES / "hit-test", "val", limit=30))
+    rows = []
+    for name, deliver in DELIVERIES.items():
+        localiser = Localiser()
+        answers = [localiser(compressed(deliver(frame.bgr()[..., 1].copy()))) for frame, _, _ in frames]
+        score = scoring.score([truth for _, truth, _ in frames], answers)
+        rows.append([name, f"{score['recall']:.2f}", f"{score['false_alarms_per_image']:.2f}"])
+    common.table(["Delivered as", "Recall", "False alarms a frame"], rows)
 
 
 def flights():
-    rows, groups = [], [*JACKETS, "walking", "still"]
-    for method, seeds in [("auto", UNSEEN), *((name, TUNED) for name in ("auto", "anomaly", "colour", "autoencoder"))]:
-        seen, boxes, alarms, sightings = defaultdict(int), [], [], []
-        for seed in seeds:
-            out, truths = common.WORK / "search", truths_of(open_source(flight(seed)))
-            command("sar", flight(seed), "--out", out, "--method", method, "--no-bag", "--no-video")
-            for line in read_results(out):
-                truth = truths[line["stamp"]][truths[line["stamp"]].labels == "person"]
-                found = hits(*(np.array([each[key] for each in line["detections"]]) for key in ("box", "score")), "")
-                partners = match_greedily(iou(found, truth), LEAST_IOU)
-                for row, number in enumerate(truth.tracks.tolist()):
-                    seen[seed, number] += row in partners
-                    boxes.append(row in partners)
-                alarms.append((partners < 0).sum())
-            sightings.append(len(read_journal(out / "sightings.jsonl").sightings))
-        kinds = {
-            key: (list(JACKETS)[key[1] % 3], "walking" if POSTURES[key[1] % 4] == "walking" else "still")
-            for key in seen
-        }
-        counts = [[seen[key] > 0 for key in seen if group in (*kinds[key], "all")] for group in ["all", *groups]]
-        figures = f"{np.mean(boxes):.2f}", f"{np.mean(alarms):.1f}", sum(sightings)
-        rows.append([f"{method}, seeds {seeds}", *(f"{sum(each)}/{len(each)}" for each in counts), *figures])
-    common.table(["People found", "All", *groups, "Recall a frame", "False alarms a frame", "Sightings"], rows)
+    out = common.WORK / "search"
+    rows = []
+    for name, source, places in (("The demo", DEMO_FLIGHT, demo_places), ("A new flight", flight(SEED), bag_places)):
+        command("sar", source, "--out", out, "--no-bag", "--no-video")
+        sightings = read_journal(out / "sightings.jsonl").sightings
+        spots = np.array([offset(Position.from_json(each["position"]), (0, 0)) for each in sightings])
+        people = places(source)
+        gaps = np.array([np.linalg.norm(spots[:, None] - path, axis=2).min(axis=1) for path in people])
+        found = (match_greedily(1 / (1 + gaps.T), 1 / 3.5) >= 0).sum()
+        rows.append([name, len(people), found, len(sightings), f"{len(sightings) / len(people):.2f}"])
+    common.table(["auto", "People", "With a sighting within 2.5 m", "Sightings", "For each person"], rows)
+
+
+def demo_places(video):
+    """Each person's path, in metres."""
+    placed = json.loads(video.with_suffix(".json").read_text())["placed"]
+    ends = [
+        [pymap3d.geodetic2enu(*place, ORIGIN[2], *ORIGIN)[:2] for place in each["places"]]
+        for each in placed
+        if each["label"] == "person"
+    ]
+    return [np.linspace(each[0], each[-1], 20) for each in ends]
+
+
+def bag_places(bag):
+    paths = defaultdict(list)
+    for truth in truths_of(open_source(bag)).values():
+        people = truth[truth.labels == "person"]
+        for number, position in zip(people.tracks.tolist(), people.positions, strict=True):
+            paths[number].append(position.point[:2])
+    return [np.array(path) for path in paths.values()]
 
 
 def misses(path, noisy, repeats=1, every=1, **settings):
@@ -114,7 +156,7 @@ def offset(position, point):
 
 
 def positions():
-    level, out = flight(TUNED[0]), common.WORK / "search"
+    level, out = flight(SEED), common.WORK / "search"
     quick = ["--samples", 1, "--size", "640x360", "--frames", 20, "--speed", 20, "--trees", 0, "--seed", 4]
     slopes = {
         degrees: common.recording("flight", f"slope{degrees}", "--slope", degrees, *quick)[0] for degrees in (5, -10)
@@ -211,4 +253,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    common.run_parts(real, flights, positions, array, speed)
+    common.run_parts(real, thermal, flights, positions, array, speed)

@@ -1,3 +1,4 @@
+import inspect
 import itertools
 import os
 import shutil
@@ -16,6 +17,8 @@ from keensight.sim.settings import RecordSettings
 from tests.support import assets
 from tests.support.datasets import street_photos
 from tests.support.hosts import two_hosts
+
+SLOW_FIXTURES = {"ros_domain", "plain_ros", "spawn", "hosts", "repaints", "shared_data", "coco_pt", "street"}
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -36,8 +39,13 @@ def private_cache(tmp_path_factory):
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(config, items):
-    """With --base-install, leave out the tests whose fixtures need an extra."""
+    """Marks the slow tests. With --base-install, leaves out those whose fixtures need an extra."""
+    for item in items:
+        runs_the_command = "keensight" in inspect.unwrap(item.function).__code__.co_names
+        if runs_the_command or not SLOW_FIXTURES.isdisjoint(item.fixturenames):
+            item.add_marker("slow")
     if config.getoption("--base-install"):
         extras = {"coco_pt", "ros_domain", "plain_ros", "repaints"}
         items[:] = [item for item in items if extras.isdisjoint(item.fixturenames)]

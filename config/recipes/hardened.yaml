@@ -1,5 +1,5 @@
-# Trains `aerial-robust` on, against pixel attacks, patches and weather at once. It is sized for a GPU.
-# Add --camouflage to train against paint too. Its card is src/keensight/models/aerial-robust.md.
+# Trains `aerial-robust` on, against pixel attacks, patches and weather at once. It is sized for a GPU, and has had only short trials.
+# Add --camouflage to train against paint too.
 train:
   model: aerial-robust
   teacher: aerial

@@ -20,8 +20,9 @@ THRESHOLDS = {"aerial": 0.3, "aerial-fast": 0.25, "aerial-robust": 0.15}
 
 def test_they_fit_in_35_mb_and_have_cards():
     files = sorted(models.SHIPPED.glob("*.onnx"))
-    assert {file.stem for file in files} == set(NAMES) and sum(file.stat().st_size for file in files) < 35e6
-    assert all("non-commercial" in (models.SHIPPED / f"{name}.md").read_text() for name in THRESHOLDS)
+    assert {file.stem for file in files} == {*NAMES, "search"}
+    assert sum(file.stat().st_size for file in files) < 35e6
+    assert all("non-commercial" in (models.SHIPPED / f"{name}.md").read_text() for name in [*THRESHOLDS, "search"])
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -23,15 +23,15 @@ NASTY = '=cmd|"é<img id=injected src=x>&</script>\x01.jpg'
 IMAGE = greenery((640, 480))
 
 
-def fly(sightings, steps, people_at):
+def fly(sightings, steps, people_at, start=START):
     pipeline = Pipeline(GeoSettings())
     locator = pipeline.geolocator
     for step in steps:
-        body, stamp = Pose.of(x=step, z=50), START + step * 200_000_000
+        body, stamp = Pose.of(x=step, z=50), start + step * 200_000_000
         frame = replace(frame_with(mavros(body, stamp), stamp, IMAGE), source=NASTY)
         view = pipeline(frame).camera
-        sightings.add(locator.locate(box_on(people_at(step), body @ DOWN @ OPTICAL), view), frame, "camera", None, 6)
-        sightings.add_view("camera", locator.footprint(view))
+        found = locator.locate(box_on(np.reshape(people_at(step), (-1, 3)), body @ DOWN @ OPTICAL), view)
+        sightings.add(found, frame, "camera", None, 6, locator.footprint(view))
 
 
 def three_people(step):
@@ -135,3 +135,22 @@ def test_marks_are_kept_and_exported_in_a_real_browser(exported):
     assert (rows["1"]["source"], rows["1"]["stamp"]) == (f"'{NASTY}", str(START + 19 * 200_000_000))
     assert [feature["properties"]["id"] for feature in json.loads(files["geojson"])["features"]] == [1]
     assert set(requests) <= {"file:", "data:", "blob:"}
+
+
+def test_evidence_grows_with_views_and_falls_where_nobody_is_seen_again(tmp_path):
+    def people_at(step):
+        return [(10, 5, 0), *([(10, -8, 0)] if step == 0 else [])]
+
+    fly(sightings := Sightings(tmp_path / "sightings.jsonl"), range(20), people_at)
+    sightings.close()
+    stayed, vanished = sorted(read_journal(tmp_path / "sightings.jsonl").sightings, key=lambda each: each["id"])
+    assert stayed["score"] > stayed["best"] == vanished["best"] > vanished["score"]
+
+
+def test_a_person_seen_on_two_flight_lines_is_one_sighting(tmp_path):
+    """The second line comes a minute later, and its position is 4 m off."""
+    sightings = Sightings(tmp_path / "sightings.jsonl")
+    fly(sightings, range(3), lambda _: [(10, 5, 0)])
+    fly(sightings, range(3), lambda _: [(14, 5, 0), (-10, -15, 0)], start=START + 60 * 10**9)
+    sightings.close()
+    assert sorted(each["hits"] for each in read_journal(tmp_path / "sightings.jsonl").sightings) == [3, 6]

@@ -14,6 +14,7 @@ from keensight.nodes.settings import (
     SarNodeSettings,
 )
 from keensight.pipeline.settings import OutputSettings
+from keensight.robust.search.settings import SearchTrainSettings
 from keensight.robust.settings import ComputeSettings, EvalSettings, TrainSettings
 from keensight.sim.settings import RecordSettings, SimulatorSettings, StageSettings
 from tests.support.assets import ROOT
@@ -48,6 +49,7 @@ _SECTIONS = {
     "Results": (OutputSettings, "For `detect` and `demo`."),
     "Evaluation": (EvalSettings, "For `eval`."),
     "Training": (TrainSettings, "For `train`."),
+    "Training the search": (SearchTrainSettings, "For `train --preset search`."),
     "Torch": (ComputeSettings, "For `eval`, `train` and `dta`."),
     "Camouflage: the bag": (BagSettings, "For `dta fit`, `optimize` and `evaluate`, and the dta node."),
     "Camouflage: the detector": (DetectorChoice, "For `dta optimize` and `evaluate`, and the dta node."),

@@ -20,6 +20,7 @@ from keensight.robust.settings import EvalSettings
 from keensight.sar.settings import LocaliserSettings
 
 GATE_FAILED = 3
+_GATES = ("min_recall", "max_false_alarms")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +39,8 @@ def run(options: argparse.Namespace) -> int:
     settings = read_settings(options, "eval", EvalSettings)
     if options.detections or flag_values(options, LocaliserSettings):
         return _score_localiser(options, settings)
+    if not settings.given().keys().isdisjoint(_GATES):
+        raise SettingsError("--min-recall and --max-false-alarms are for a localiser. Add --method auto.")
     require_extra("train", "Evaluation")
     from keensight.robust.evaluation import Evaluation
     from keensight.robust.report import FILES, write_evaluation
@@ -57,7 +60,7 @@ def _score_localiser(options: argparse.Namespace, settings: EvalSettings) -> int
     from keensight.sar import candidates, scoring
     from keensight.sar.localiser import Localiser
 
-    if name := min(settings.given().keys() - {"split"}, default=None):
+    if name := min(settings.given().keys() - {"split", "limit", *_GATES}, default=None):
         raise SettingsError(
             f"--{name.replace('_', '-')} is for scoring models. Leave it out, or the localiser's flags."
         )
@@ -67,16 +70,27 @@ def _score_localiser(options: argparse.Namespace, settings: EvalSettings) -> int
             if options.detections:
                 metrics = scoring.evaluate_file(options.detections, options.dataset)
             else:
-                metrics = scoring.evaluate(Localiser(**values), options.dataset, settings.split)
+                metrics = scoring.evaluate(Localiser(**values), options.dataset, settings.split, settings.limit)
         metrics["notes"] = notes
         write_atomically(folder / METRICS, json.dumps(metrics, indent=1).encode())
     print(
         f"{metrics['people']} people in {metrics['images']} images: AP {metrics['ap']:.3f} "
         f"at IoU {candidates.LEAST_IOU}, recall {metrics['recall']:.3f}, "
         f"{metrics['false_alarms_per_image']:.2f} false alarms an image; "
-        f"the course's metric {metrics['course_ap']:.3f}.\nWrote {readable(options.out / METRICS)}"
+        f"the course's metric {metrics['course_ap']:.3f}."
     )
-    return 0
+    if metrics["people"]:
+        points = (f"{point['recall']:.3f} at {point['false_alarms_per_image']:g}" for point in metrics["curve"])
+        print(f"Recall against false alarms an image: {', '.join(points)}.")
+    print(f"Wrote {readable(options.out / METRICS)}")
+    failures = []
+    if metrics["recall"] < settings.min_recall:
+        failures.append(f"Below --min-recall {settings.min_recall:g}.")
+    if settings.max_false_alarms is not None and metrics["false_alarms_per_image"] > settings.max_false_alarms:
+        failures.append(f"Above --max-false-alarms {settings.max_false_alarms:g}.")
+    for failure in failures:
+        print(failure, file=sys.stderr)
+    return GATE_FAILED if failures else 0
 
 
 @contextmanager

@@ -24,6 +24,8 @@ def add_flags(
         options: dict[str, Any] = {}
         if field.annotation is bool:
             options["action"] = argparse.BooleanOptionalAction if field.default else "store_true"
+        elif field.annotation == bool | None:
+            options["action"] = argparse.BooleanOptionalAction
         elif get_origin(field.annotation) is tuple:
             options |= {"nargs": "+", "action": "extend"}
         elif get_origin(field.annotation) is Literal and name not in any_word:

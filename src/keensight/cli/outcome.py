@@ -19,6 +19,8 @@ def announce(outcome: "Outcome") -> None:
         print(f"The run did not finish. What it has written so far is in {folder}, and the same command runs it again.")
         return
     print(f"{outcome.detections} detections in {outcome.frames} frames.")
+    for kind, frames in outcome.recognised.items():
+        print(f"Searched as {kind}: {frames} frames.")
     for topic, score in outcome.scores.items():
         print(f"{topic} against ground truth: precision {score['precision']}, recall {score['recall']}.")
     for note in outcome.left_out[:_NOTES_SHOWN]:

@@ -9,7 +9,7 @@ from keensight.core.settings import S
 from keensight.io.files import user_path
 from keensight.io.yaml_files import find_preset, read_yaml
 
-_SECTIONS = ("train", "eval")
+_SECTIONS = ("train", "eval", "search")
 
 
 def add_job_arguments(parser: argparse.ArgumentParser, out_help: str) -> None:
@@ -19,6 +19,11 @@ def add_job_arguments(parser: argparse.ArgumentParser, out_help: str) -> None:
     parser.add_argument("--out", type=user_path, required=True, metavar="DIR", help=out_help)
     parser.add_argument("--overwrite", action="store_true", help="Replace the results that are in DIR.")
     parser.add_argument("--preset", metavar="NAME|FILE.yaml", help="Settings to start from, such as visdrone-study.")
+
+
+def has_section(options: argparse.Namespace, section: str) -> bool:
+    document = read_yaml(find_preset(options.preset, "config/recipes")) if options.preset else None
+    return isinstance(document, dict) and section in document
 
 
 def read_settings(options: argparse.Namespace, section: str, kind: type[S]) -> S:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from keensight.core.arrays import Array
 
 MAX_BOXES = 10_000
 """In one frame."""
-_COLUMNS = ("boxes", "scores", "labels", "angles", "tracks", "positions", "evidence")
+_COLUMNS = ("boxes", "scores", "labels", "angles", "tracks", "positions", "evidence", "features")
 
 
 def omitted_note(boxes: int, frames: int) -> str:
@@ -32,6 +31,8 @@ class Detections:
     """For each box a `Position` on the ground, or a `NoPosition` that says why it has none."""
     evidence: Array | None = None
     """For each of a search's hits, the score that each method gave it, as a dict."""
+    features: Array | None = None
+    """For each of a search's hits, a row of the verifier's features."""
     omitted: int = 0
     """How many more boxes there were, which `max_detections` or `max_hits` cut off."""
 
@@ -53,14 +54,14 @@ class Detections:
         for name in _COLUMNS:
             present = [column for part in parts if (column := getattr(part, name)) is not None]
             if present:
-                columns[name] = np.concatenate([part._column(name, present[0].dtype) for part in parts])
+                columns[name] = np.concatenate([part._column(name, present[0]) for part in parts])
         return Detections(**columns, omitted=sum(part.omitted for part in parts))
 
-    def _column(self, name: str, dtype: np.dtype[Any]) -> Array:
+    def _column(self, name: str, like: Array) -> Array:
         column = getattr(self, name)
         if column is not None:
             return column
-        return np.full(len(self), None if dtype.hasobject else 0, dtype)
+        return np.full((len(self), *like.shape[1:]), None if like.dtype.hasobject else 0, like.dtype)
 
     @property
     def centres(self) -> Array:

@@ -10,8 +10,8 @@ _EXTRA_MODULES = {
     "ros": ("rclpy",),
     "sim": ("mitsuba", "trimesh"),
     "terrain": ("rasterio",),
-    "train": ("torch", "ultralytics", "huggingface_hub", "faster_coco_eval", "scipy"),
-    "transfer": ("transformers", "timm"),
+    "train": ("torch", "ultralytics", "huggingface_hub", "faster_coco_eval", "scipy", "timm"),
+    "transfer": ("transformers",),
 }
 _REMEDIES: dict[int | None, str] = {
     errno.ENOSPC: "The disk is full: free some space, or write elsewhere.",

@@ -1,7 +1,7 @@
 """An image with its stamp and origin."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -31,6 +31,14 @@ _CONVERSIONS: dict[tuple[int, bool], int] = {
 }
 
 
+class ThermalData(NamedTuple):
+    """What a thermal camera's file says beside its picture."""
+
+    raw: Image | None = None
+    """The sensor's 16-bit values, in which warmer is higher."""
+    palette: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """Pixels stay as they came (grey, colour or colour with alpha; 8 or 16 bits), so that nothing is copied early."""
@@ -58,6 +66,9 @@ class Frame:
     """Each video's stamps start at 0. In a folder, this sets it after the recordings before it."""
     colour_lost: bool = False
     """It is grey only because its transport dropped the colour."""
+    thermal: ThermalData | None = None
+    taken_at: int = 0
+    """A photo's time by its camera's clock, in nanoseconds, if it says."""
 
     def __post_init__(self) -> None:
         image: object = self.image

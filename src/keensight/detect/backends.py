@@ -38,14 +38,14 @@ class Backend(Protocol):
     def compile(self, key: str, shape: Shape, trunk: Callable[[], bytes]) -> Session: ...
 
 
-def candidates(name: BackendName) -> list[str]:
+def candidates(name: BackendName, *, on_cpu: bool = False) -> list[str]:
     """The back ends to try, fastest first."""
     if name != "auto":
         return [name]
     names = []
     # Looking for the GPU build's library spares a CPU machine the import of a runtime that it will not use.
     runtime = find_spec("onnxruntime")
-    if runtime and runtime.origin and any(Path(runtime.origin).parent.glob("capi/*providers_cuda*")):
+    if not on_cpu and runtime and runtime.origin and any(Path(runtime.origin).parent.glob("capi/*providers_cuda*")):
         names += ["tensorrt", "cuda"]
     if platform.machine() == "x86_64" and find_spec("openvino"):
         names.append("openvino")

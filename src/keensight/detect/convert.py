@@ -42,7 +42,7 @@ def to_onnx(model: Yolo) -> bytes:
         IOU_KEY: getattr(model, "iou", DEFAULT_IOU),
     }
     axes = {"images": {0: "batch", 2: "height", 3: "width"}, "output0": {0: "batch", 2: "anchors"}}
-    return traced(model, (1, 3, 8 * stride, 10 * stride), axes, metadata)
+    return traced(model, torch.zeros(1, 3, 8 * stride, 10 * stride), axes, metadata)
 
 
 def check_agreement(model: Yolo, graph: Graph) -> None:

@@ -20,6 +20,10 @@ MAX_MODEL_BYTES = 1 << 30
 _HUB_REPOSITORIES = {r"yolo11[nsmlx](-obb)?": "Ultralytics/YOLO11", r"yolov8[nsmlx]": "Ultralytics/YOLOv8"}
 
 
+def shipped_detectors() -> list[str]:
+    return [file.stem for file in sorted(SHIPPED.glob("*.onnx")) if file.stem != "search"]
+
+
 def locate(model: str) -> Path:
     """The model's file, downloaded first if it is a hub name that is not yet in the cache."""
     path = user_path(model)
@@ -38,7 +42,7 @@ def locate(model: str) -> Path:
             return _download(repository, f"{name}.pt")
     raise ModelError(
         f"There is no model file '{model}'. Pass a .pt or .onnx file, a hub name such as yolo11n, or a shipped model: "
-        f"{', '.join(shipped)}."
+        f"{', '.join(shipped_detectors())}."
     )
 
 

@@ -9,20 +9,20 @@ import torch
 
 
 def traced(
-    module: torch.nn.Module, shape: tuple[int, ...], axes: dict[str, dict[int, str]], metadata: Mapping[str, object]
+    module: torch.nn.Module, example: torch.Tensor, axes: dict[str, dict[int, str]], metadata: Mapping[str, object]
 ) -> bytes:
-    """`axes` names the one input and then the one output, each with the axes that may have any length."""
+    """`axes` names the one input and then the outputs, each with the axes that may have any length."""
     file = io.BytesIO()
-    (source, result) = axes
+    source, *results = axes
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
             module,
-            (torch.zeros(shape),),
+            (example,),
             file,  # type: ignore[arg-type]
             opset_version=17,
             input_names=[source],
-            output_names=[result],
+            output_names=results,
             dynamic_axes=axes,
             dynamo=False,
         )

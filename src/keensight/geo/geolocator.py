@@ -20,6 +20,7 @@ _LEAST_DESCENT = math.sin(math.radians(10))
 _STEEP = math.sin(math.radians(35))
 _CENTRE_HEIGHT = 0.6  # metres above the ground of a box's centre, seen from above
 _CENTRE_SIGMA = 0.3
+_FINDABLE_METRES_A_PIXEL = 0.15  # a person is then about four pixels wide
 _OUTLINE = np.array([(0, 0), (0.5, 0), (1, 0), (1, 0.5), (1, 1), (0.5, 1), (0, 1), (0, 0.5)])
 _NEAR_HORIZON = NoPosition("The ray is within 10° of the horizon, or above it.")
 _NO_TERRAIN = NoPosition("The terrain model has no height where the ray comes down.")
@@ -30,7 +31,7 @@ class Footprint(NamedTuple):
 
     camera: Array
     outline: Array
-    """Of the ground in view, short of the horizon."""
+    """Of the ground in view on which a person would be large enough to find."""
 
 
 class Geolocator:
@@ -80,6 +81,9 @@ class Geolocator:
         points = self._ground_points(camera, rays)
         if points is None:
             return None
+        points = _near_enough_for_a_person(camera, points)
+        if points is None:
+            return None
         places = camera.origin.to_geodetic([camera.pose.position, *points])
         return Footprint(places[0], places[1:])
 
@@ -112,6 +116,17 @@ class Geolocator:
                 place = latitude, longitude, float(hits.altitudes[row]), self._ground.datum
                 positions.append(Position(hits.points[row], covariances[row], *place, self._settings.world_frame))
         return positions
+
+
+def _near_enough_for_a_person(camera: CameraPose, outline: Array) -> Array | None:
+    """The outline, with its far points drawn in toward its nearest."""
+    depths = (outline - camera.pose.position) @ camera.pose.rotation[:, 2]
+    furthest = camera.lens.matrix[0, 0] * _FINDABLE_METRES_A_PIXEL
+    nearest = depths.argmin()
+    if depths[nearest] > furthest:
+        return None
+    shares = ((furthest - depths[nearest]) / (depths - depths[nearest]).clip(1e-6)).clip(max=1)
+    return outline[nearest] + shares[:, None] * (outline - outline[nearest])
 
 
 def _covariances(camera: CameraPose, rays: Array, points: Array, height_sigmas: Array) -> Array:

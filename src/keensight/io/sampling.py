@@ -1,6 +1,9 @@
-"""Keeping a bounded sample of a long stream."""
+"""Taking a bounded sample of a long stream or list."""
 
+from collections.abc import Sequence
 from typing import Generic, TypeVar
+
+import numpy as np
 
 T = TypeVar("T")
 
@@ -21,3 +24,10 @@ class EvenSample(Generic[T]):
             self._step = self._step * 2
         self._seen += 1
         return (self._seen - 1) % self._step == 0
+
+
+def spread(items: Sequence[T], limit: int) -> Sequence[T]:
+    """At most `limit` of them, evenly spread. 0 is all."""
+    if not 0 < limit < len(items):
+        return items
+    return [items[index] for index in np.linspace(0, len(items) - 1, limit).round().astype(int).tolist()]

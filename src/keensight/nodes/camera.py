@@ -76,6 +76,8 @@ class Camera:
     def statuses(self) -> Iterator[Status]:
         figures: dict[str, object] = {**self._health.figures()}
         figures["qos"] = "best effort" if self._images.link.best_effort else "reliable"
+        if self._last and self._last.recognised:
+            figures["searched_as"] = self._last.recognised
         for scorecard in self._pipeline.scorecards:
             figures |= scorecard.figures()
         yield Status(self.topic, *self._health.status(self._images.advice()), figures)

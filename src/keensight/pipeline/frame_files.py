@@ -32,6 +32,8 @@ class FrameFiles(ExitStack):
         picture = cache(lambda: annotate(frame, found, _PICTURE_SIDE))
         self._jsonl.write(frame, found, skipped)
         self._summary.add(found, result.seconds)
+        if result.recognised:
+            self._summary.recognised[result.recognised] += 1
         if self._bag:
             self._bag.add(frame, result.outputs)
         if self._video:

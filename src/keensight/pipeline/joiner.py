@@ -35,7 +35,8 @@ class Joiner:
                 self._hand_on([time])
             elif other:
                 outputs = other.outputs | result.outputs
-                result = replace(result, outputs={name: outputs[name] for name in self._outputs if name in outputs})
+                outputs = {name: outputs[name] for name in self._outputs if name in outputs}
+                result = replace(result, outputs=outputs, recognised=result.recognised or other.recognised)
             self._waiting[time] = result
             passed = min(self._reached.get(output, -1) for output in self._outputs)
             times = sorted(self._waiting)

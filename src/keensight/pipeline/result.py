@@ -8,7 +8,7 @@ from keensight.core.position import NoPosition, Position
 from keensight.core.samples import Sample
 from keensight.core.telemetry import Telemetry
 from keensight.geo.camera_pose import CameraPose
-from keensight.sar.sightings import Sighting
+from keensight.sar.sighting import Sighting
 
 
 @dataclass(eq=False)
@@ -24,6 +24,8 @@ class FrameResult:
     outputs: dict[str, Detections] = field(default_factory=dict)
     sightings: list[Sighting] = field(default_factory=list)
     """Those that are new, or have news."""
+    recognised: str = ""
+    """What kind of picture the search took the frame for, unless an ordinary colour one."""
     seconds: float = 0
     """From its arrival to the end of the last stage."""
 

@@ -55,6 +55,8 @@ class Outcome:
     sightings: int = 0
     left_out: list[str] = field(default_factory=list)
     """All that was not searched or not reported."""
+    recognised: dict[str, int] = field(default_factory=dict)
+    """For each kind of picture but ordinary colour, how many frames the search took for it."""
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     """Precision and recall for each output, where the source has ground truth."""
     report: Path | None = None
@@ -156,6 +158,7 @@ class Results:
             self.outcome.report = self.folder.path / REPORT
 
     def _sum_up(self) -> None:
+        self.outcome.recognised = dict(self._summary.recognised)
         left_out = self.outcome.left_out
         if self._summary.omitted:
             left_out.append(omitted_note(self._summary.omitted, self._summary.crowded_frames))
@@ -173,6 +176,8 @@ class Results:
         work = self.folder.work
         frames = self._summary.frames
         run = {"format_version": FORMAT_VERSION, "frames": frames, "complete": complete, "left_out": warnings}
+        if self.outcome.recognised:
+            run["recognised"] = self.outcome.recognised
         write_atomically(work / RUN, json.dumps(run, indent=1).encode())
         search = None
         if self._is_search:

@@ -74,6 +74,7 @@ class Search(Stage):
 
     def __call__(self, result: FrameResult) -> None:
         result.outputs[PEOPLE] = self._localiser(self._geolocator.with_pose(result.frame, result.camera))
+        result.recognised = self._localiser.recognised
 
     def restart(self) -> None:
         self._localiser.restart()
@@ -95,7 +96,7 @@ class KeepSightings(Stage):
         self._geolocator = geolocator
 
     def __call__(self, result: FrameResult) -> None:
+        footprint = self._geolocator.footprint(result.camera) if isinstance(result.camera, CameraPose) else None
         people = result.outputs[PEOPLE]
-        result.sightings = self._sightings.add(people, result.frame, self, self._scenes.motion, self._scenes.width)
-        if isinstance(result.camera, CameraPose) and (footprint := self._geolocator.footprint(result.camera)):
-            self._sightings.add_view(self, footprint)
+        scenes = self._scenes
+        result.sightings = self._sightings.add(people, result.frame, self, scenes.motion, scenes.width, footprint)

@@ -1,7 +1,7 @@
 """The counts and sample pictures that a run's report shows."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from keensight.core.detections import Detections
@@ -22,6 +22,7 @@ class Summary:
         self.frames = self.boxes = self.highest_track = 0
         self.omitted = self.crowded_frames = 0
         self.classes: dict[str, _Tally] = defaultdict(_Tally)
+        self.recognised = Counter[str]()
         self.counts = EvenSample[int](400)
         self.pictures = EvenSample[tuple[str, bytes]](24)
         self._seconds = EvenSample[float](2000)

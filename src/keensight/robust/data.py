@@ -1,6 +1,6 @@
 """Preparing a data set for scoring or training."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from keensight.core.boxes import areas, intersections
 from keensight.core.detections import Detections
 from keensight.detect.tiling import tile_starts
 from keensight.io.datasets.dataset import Dataset, Sample
+from keensight.io.sampling import spread
 from keensight.robust.classes import ClassMap
 from keensight.robust.settings import CommonSettings
 
@@ -26,12 +27,6 @@ def prepare(dataset: Dataset, classes: ClassMap, settings: CommonSettings, *, or
     if not oriented:
         samples = [replace(each, objects=each.objects.upright(), ignored=each.ignored.upright()) for each in samples]
     return replace(dataset, samples=samples)
-
-
-def spread(samples: Sequence[Sample], most: int) -> list[Sample]:
-    """At most that many, evenly spaced."""
-    indices = np.linspace(0, len(samples) - 1, min(most, len(samples))).round().astype(int)
-    return [samples[index] for index in indices]
 
 
 def visible(objects: Detections, ignored: Detections, box: list[int], enough: float) -> tuple[Detections, Detections]:

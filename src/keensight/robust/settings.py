@@ -103,6 +103,12 @@ class EvalSettings(CommonSettings):
     min_map50: float = Field(
         0, ge=0, le=1, description="Exit with status 3 if any attack or corruption leaves less mAP50."
     )
+    min_recall: float = Field(
+        0, ge=0, le=1, description="Exit with status 3 if a localiser finds a lower share of people."
+    )
+    max_false_alarms: float | None = Field(
+        None, ge=0, description="Exit with status 3 if a localiser gives more false alarms an image."
+    )
 
     @property
     def attacks(self) -> tuple[str, ...]:

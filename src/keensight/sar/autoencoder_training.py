@@ -154,4 +154,4 @@ def _with_blot(tile: Image, random: np.random.Generator) -> Image:
 
 def _exported(network: Network, usual: float, threshold: float) -> bytes:
     axes = {name: {2: "height", 3: "width"} for name in ("image", "difference")}
-    return traced(network, (1, 3, _TILE, _TILE), axes, {USUAL_KEY: usual, THRESHOLD_KEY: threshold})
+    return traced(network, torch.zeros(1, 3, _TILE, _TILE), axes, {USUAL_KEY: usual, THRESHOLD_KEY: threshold})

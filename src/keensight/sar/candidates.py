@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from keensight.core.arrays import Array
+from keensight.core.boxes import areas, intersections
 from keensight.core.classes import PERSON
 from keensight.core.detections import Detections
 from keensight.core.frame import Image
@@ -114,6 +115,27 @@ def fuse(lists: Sequence[Detections], width: float) -> Detections:
         strengths.append(scores[row] + _SUPPORT * sum(support.values()))
         evidence.append(_strongest(found, group))
     return hits(np.array(boxes), np.array(strengths), evidence)
+
+
+def merged_evidence(found: Detections) -> Detections:
+    """Of boxes on one person, the first stays, and takes the evidence of the others."""
+    shared = intersections(found, found)
+    sizes = areas(found)
+    smaller = np.minimum(sizes[:, None], sizes)
+    # Two people side by side overlap a little. A part of one lies within the whole.
+    same = (shared > 0.4 * (sizes[:, None] + sizes - shared)) | (
+        (shared > 0.7 * smaller) & (smaller > 0.12 * np.maximum(sizes[:, None], sizes))
+    )
+    free = np.ones(len(found), bool)
+    kept = []
+    evidence = []
+    for row in range(len(found)):
+        if free[row]:
+            group = [row, *np.flatnonzero(same[row] & free).tolist()]
+            free[group] = False
+            kept.append(row)
+            evidence.append(_strongest(found, group))
+    return replace(found[np.array(kept, int)], evidence=np.array(evidence, object))
 
 
 def as_scores(found: Detections) -> Detections:

@@ -45,7 +45,7 @@ class Journal:
         self._sightings: dict[int, Line] = {}
         """The latest line of each sighting that is not wholly on the disk."""
         self._others: list[Line] = []
-        self._saved_hits: dict[int, int] = {}
+        self._saved_counts: dict[int, int] = {}
         """Of those sightings, at the line without a picture that is on the disk."""
         self._tried_at = -_RETRY_S
         self._flush()
@@ -53,7 +53,7 @@ class Journal:
     @property
     def unsaved(self) -> int:
         """How many sightings are in memory alone."""
-        return len(self._sightings.keys() - self._saved_hits.keys())
+        return len(self._sightings.keys() - self._saved_counts.keys())
 
     def write(self, lines: list[Line]) -> None:
         for line in lines:
@@ -67,12 +67,14 @@ class Journal:
         if not self.error or time.monotonic() - self._tried_at >= _RETRY_S:
             self._flush()
         if self.error:
-            self._save_without_pictures([number for number in self._sightings if number not in self._saved_hits])
+            self._save_without_pictures([number for number in self._sightings if number not in self._saved_counts])
 
     def close(self) -> None:
         self._flush()
         if self.error:
-            behind = [n for n, line in self._sightings.items() if self._saved_hits.get(n) != line["sighting"]["hits"]]
+            behind = [
+                n for n, line in self._sightings.items() if self._saved_counts.get(n) != count_of(line["sighting"])
+            ]
             self._save_without_pictures(behind)
             with suppress(OSError):
                 self._add(self._others)
@@ -85,7 +87,7 @@ class Journal:
     def _flush(self) -> None:
         self._tried_at = time.monotonic()
         # The mark tells a reader that the same hits come twice, and that this is not another search's sighting.
-        lines = [line | {"again": True} if n in self._saved_hits else line for n, line in self._sightings.items()]
+        lines = [line | {"again": True} if n in self._saved_counts else line for n, line in self._sightings.items()]
         try:
             self._file = self._file or self._open()
             if lines or self._others or self.error:
@@ -98,7 +100,7 @@ class Journal:
         self.error = None
         self._sightings.clear()
         self._others.clear()
-        self._saved_hits.clear()
+        self._saved_counts.clear()
 
     def _open(self) -> LineFile:
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -116,7 +118,7 @@ class Journal:
     def _save_without_pictures(self, numbers: list[int]) -> None:
         with suppress(OSError):
             self._add([_without_picture(self._sightings[number]) for number in numbers])
-            self._saved_hits |= {number: self._sightings[number]["sighting"]["hits"] for number in numbers}
+            self._saved_counts |= {number: count_of(self._sightings[number]["sighting"]) for number in numbers}
 
     def _add(self, lines: list[Line]) -> None:
         if self._file is None:
@@ -134,9 +136,14 @@ class Journal:
                 with closing(LineFile(folder / name, "ab")) as file:
                     file.add(map(_versioned, lines), durably=True)
                 return f"What it lacks is in {folder / name}."
-        for number in self._sightings.keys() - self._saved_hits.keys():
+        for number in self._sightings.keys() - self._saved_counts.keys():
             log.error("Not saved: %s", self._sightings[number]["sighting"])
-        return f"{self.unsaved} sightings are only in the log above, and {len(self._saved_hits)} lack their pictures."
+        return f"{self.unsaved} sightings are only in the log above, and {len(self._saved_counts)} lack their pictures."
+
+
+def count_of(sighting: dict[str, Any]) -> int:
+    """It grows from each of a sighting's lines to the next."""
+    return 2 * sighting["hits"] + sighting.get("misses", 0)
 
 
 def _versioned(line: Line) -> Line:

@@ -14,7 +14,7 @@ from keensight.core.errors import SourceError
 from keensight.core.position import Datum
 from keensight.io.files import readable
 from keensight.io.outputs import PRIVATE
-from keensight.sar.journal import FORMAT_VERSION, JOURNAL, Line
+from keensight.sar.journal import FORMAT_VERSION, JOURNAL, Line, count_of
 
 _Latitude = Annotated[float, Field(ge=-90, le=90)]
 _Longitude = Annotated[float, Field(ge=-180, le=180)]
@@ -59,6 +59,9 @@ class _Sighting(_Strict):
     first_stamp: int
     stamp: int
     source: str
+    best: float = 0
+    views: int = 0
+    misses: int = 0
     position: _Position | None = None
     no_position: str = ""
 
@@ -102,8 +105,8 @@ def _read(path: Path, record: JournalContents) -> list[dict[str, Any]]:
         else:
             news = line["sighting"]
             key = news["id"], news["first_stamp"]
-            # A sighting's hits only grow. Where they start again, another search's journal has begun.
-            if key not in latest or (news["hits"] <= latest[key]["hits"] and not line.get("again")):
+            # A sighting's counts only grow. Where they start again, another search's journal has begun.
+            if key not in latest or (count_of(news) <= count_of(latest[key]) and not line.get("again")):
                 latest[key] = {}
                 sightings.append(latest[key])
             crop = line.get("crop") or latest[key].get("crop")

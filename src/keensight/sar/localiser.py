@@ -40,6 +40,11 @@ class Localiser:
         found = as_scores(replace(found, boxes=found.boxes.clip(0, frame.size * 2).astype(np.float32)))
         return found[(found.scores >= settings.min_score) & (areas(found) > 0)].first(settings.max_hits)
 
+    @property
+    def recognised(self) -> str:
+        """What kind of picture the last one was taken for, unless an ordinary colour one."""
+        return self.scenes.recognised
+
     def adjust(self, **changes: Any) -> None:
         """Change `min_score` or `max_hits`, from the next image on."""
         for name in changes:

@@ -69,6 +69,10 @@ class SceneBuilder:
         """A person's width in the last frame's pixels."""
         self.motion: Array | None = None
         """The homography from the frame before to the last, if they could be aligned."""
+        self.found_width = 0.0
+        """That of the people found so far, which stands in for a pose."""
+        self.recognised = ""
+        """What kind of picture the last frame was taken for, unless an ordinary colour one."""
         self._settings = settings
         self._window = Window(settings.window, by_poses=settings.align == "auto")
         self._scale = 1.0
@@ -100,7 +104,7 @@ class SceneBuilder:
         return Scene(frame, now, [now], integral, widths, lens)
 
     def _person_widths(self, frame: Frame, *, grey: bool) -> list[float]:
-        known = self._settings.person_pixels or pictures.known_width(frame)
+        known = self._settings.person_pixels or pictures.known_width(frame) or self.found_width
         if not known:
             return pictures.likely_widths(frame, grey=grey)
         return [known, 1.4 * known] if grey else [known]

@@ -1,7 +1,7 @@
 """`keensight eval --method`: a localiser scored against labelled people."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,27 +14,66 @@ from keensight.core.detections import Detections
 from keensight.core.errors import SourceError
 from keensight.core.matching import average_precision, match_greedily
 from keensight.sar.candidates import LEAST_IOU
-from keensight.sar.labels import labelled_frames, read_boxes
+from keensight.sar.labels import Labelled, labelled_frames, read_boxes
 from keensight.sar.localiser import Localiser
 
 FORMAT_VERSION = 1
+_FAINTEST_SCORE = 0.1
+_RATES = (0.1, 0.25, 0.5, 1, 2, 4)
 
 
-def evaluate(localiser: Localiser, path: Path, split: str) -> dict[str, Any]:
-    truths = []
-    answers = []
-    seconds = []
-    for frame, truth, ignored in tqdm(
-        labelled_frames(path, split, localiser.settings.focus), unit="image", leave=False
-    ):
-        start = time.perf_counter()
-        found = localiser(frame)
-        seconds.append(time.perf_counter() - start)
-        excused = mostly_inside(found, ignored).any(axis=1)
-        answers.append(found[~excused | (match_greedily(iou(found, truth), LEAST_IOU) >= 0)])
-        truths.append(truth)
-    about = {"settings": localiser.settings.model_dump(mode="json"), "median_ms": 1000 * float(np.median(seconds))}
-    return score(truths, answers) | about
+def evaluate(localiser: Localiser, path: Path, split: str, limit: int = 0) -> dict[str, Any]:
+    """The curve also has the hits that are too faint to be reported."""
+    settings = localiser.settings
+    truths, answers, seconds = find_all(localiser, labelled_frames(path, split, settings.focus, limit))
+    reported = [found[found.scores >= settings.min_score][: settings.max_hits] for found in answers]
+    about = {"settings": settings.model_dump(mode="json"), "median_ms": 1000 * float(np.median(seconds))}
+    return score(truths, reported) | recall_curve(truths, answers) | about
+
+
+def find_all(
+    localiser: Localiser, frames: Iterable[Labelled]
+) -> tuple[list[Detections], list[Detections], list[float]]:
+    """Each frame's people, its hits down to a low score but for those in ignored regions, and its seconds."""
+    truths, answers, seconds = [], [], []
+    settings = localiser.settings
+    localiser.adjust(min_score=min(settings.min_score, _FAINTEST_SCORE), max_hits=1000)
+    try:
+        for frame, truth, ignored in tqdm(frames, unit="image", leave=False):
+            start = time.perf_counter()
+            found = localiser(frame)
+            seconds.append(time.perf_counter() - start)
+            excused = mostly_inside(found, ignored).any(axis=1)
+            answers.append(found[~excused | (match_greedily(iou(found, truth), LEAST_IOU) >= 0)])
+            truths.append(truth)
+    finally:
+        localiser.settings = settings
+    return truths, answers, seconds
+
+
+def recall_curve(
+    truths: Sequence[Detections], answers: Sequence[Detections], rates: Sequence[float] = _RATES
+) -> dict[str, Any]:
+    """At each rate of false alarms an image: the recall, and the score from which hits must be reported."""
+    scores, hits = _ranked(truths, answers)
+    people = max(sum(map(len, truths)), 1)
+    alarms = (~hits).cumsum() / len(truths)
+    curve = []
+    for rate in rates:
+        count = int(np.searchsorted(alarms, rate, side="right"))
+        least = float(scores[min(count, len(scores) - 1)]) if len(scores) else _FAINTEST_SCORE
+        curve.append({"false_alarms_per_image": rate, "recall": float(hits[:count].sum() / people), "min_score": least})
+    return {"curve": curve}
+
+
+def _ranked(truths: Sequence[Detections], answers: Sequence[Detections]) -> tuple[Array, Array]:
+    """All scores, best first, and whether each is a person."""
+    answers = [best(found, len(found)) for found in answers]
+    pairs = zip(answers, truths, strict=True)
+    hits = np.concatenate([match_greedily(iou(found, truth), LEAST_IOU) >= 0 for found, truth in pairs])
+    scores = np.concatenate([found.scores for found in answers])
+    order = np.lexsort((hits, -scores))  # of equal scores the misses rank first, so that the files' order earns nothing
+    return scores[order], hits[order]
 
 
 def evaluate_file(detections: Path, labels: Path) -> dict[str, Any]:
@@ -43,16 +82,13 @@ def evaluate_file(detections: Path, labels: Path) -> dict[str, Any]:
     answers = read_boxes(detections)
     if not truths.keys() & answers.keys():
         raise SourceError(f"{detections} and {labels} name no sample in common. Check that they belong together.")
-    return score(list(truths.values()), [answers.get(name, Detections()) for name in truths])
+    pairs = list(truths.values()), [answers.get(name, Detections()) for name in truths]
+    return score(*pairs) | recall_curve(*pairs)
 
 
 def score(truths: Sequence[Detections], answers: Sequence[Detections]) -> dict[str, Any]:
-    answers = [best(found, len(found)) for found in answers]
     overlaps = [iou(found, truth) for found, truth in zip(answers, truths, strict=True)]
-    scores = np.concatenate([found.scores for found in answers])
-    # Of equal scores the misses rank first, so that the order of the files earns nothing.
-    hits = np.concatenate([match_greedily(each, LEAST_IOU) >= 0 for each in overlaps])
-    hits = hits[np.lexsort((hits, -scores))]
+    _, hits = _ranked(truths, answers)
     wanted = sum(map(len, truths))
     return {
         "format_version": FORMAT_VERSION,

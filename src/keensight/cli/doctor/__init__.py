@@ -34,6 +34,8 @@ def run(options: argparse.Namespace) -> int:
     levels = Counter[str]()
     checks = [machine.check_network(), machine.check_ros(network=network), machine.check_storage()]
     checks += [machine.check_extras(), machine.check_models(options.model, options.backend)]
+    if not options.model:
+        checks.append(machine.check_search())
     if options.source and (path.exists() or options.topic or path.suffix or not options.source.startswith("/")):
         checks.append(camera.check_recording(path, options.topic, settings))
     elif topic := options.source or options.topic:

@@ -13,16 +13,19 @@ from itertools import islice
 import numpy as np
 
 from keensight.cli.doctor.finding import Finding
+from keensight.core.arrays import Array
 from keensight.core.boxes import iou
 from keensight.core.classes import is_any_of
 from keensight.core.detections import Detections
 from keensight.core.errors import KeensightError, explained, require_extra
+from keensight.core.frame import Frame
 from keensight.core.matching import match_greedily
 from keensight.detect import models
 from keensight.detect.detector import Detector
 from keensight.io.cache import cache_dir
 from keensight.io.sources import DEMO_FLIGHT, open_source
 from keensight.nodes import dds, dds_profile
+from keensight.sar.localiser import Localiser
 
 _EXTRAS = {
     "train": "Training, attacking or converting a model",
@@ -94,12 +97,10 @@ def check_extras() -> Iterator[Finding]:
 
 def check_models(names: Sequence[str], backend: str) -> Iterator[Finding]:
     """Each runs on a frame of the demo's flight, in which a shipped one must find the cars."""
-    truth = json.loads(DEMO_FLIGHT.with_suffix(".json").read_bytes())
-    [frame] = islice(open_source(DEMO_FLIGHT), truth["known_frame"], truth["known_frame"] + 1)
-    boxes = np.array(truth["its_cars"], np.float32)
+    frame, boxes = _known_view()
     cars = Detections(boxes, np.ones(len(boxes)), np.full(len(boxes), "car", object))
     described = set()
-    for name in names or sorted(file.stem for file in models.SHIPPED.glob("*.onnx")):
+    for name in names or models.shipped_detectors():
         try:
             detector = Detector(name, backend=backend, warmup=())
             found = detector(frame)
@@ -121,6 +122,25 @@ def check_models(names: Sequence[str], backend: str) -> Iterator[Finding]:
             yield Finding("note", f"model {name}", f"{text} That is usual for a model of views from the ground.")
         else:
             yield Finding("ok", f"model {name}", text)
+
+
+def check_search() -> Iterator[Finding]:
+    try:
+        found = Localiser()(_known_view()[0])
+    except KeensightError as error:
+        yield Finding("FAIL", "search", str(error))
+        return
+    if found:
+        yield Finding("ok", "search", f"Reported {len(found)} people in a known view from the air.")
+    else:
+        yield Finding("FAIL", "search", "Found nobody in a known view from the air. Reinstall Keensight.")
+
+
+def _known_view() -> tuple[Frame, Array]:
+    """A frame of the demo's flight, and its cars' boxes."""
+    truth = json.loads(DEMO_FLIGHT.with_suffix(".json").read_bytes())
+    [frame] = islice(open_source(DEMO_FLIGHT), truth["known_frame"], truth["known_frame"] + 1)
+    return frame, np.array(truth["its_cars"], np.float32)
 
 
 def _backend(description: str) -> Finding:

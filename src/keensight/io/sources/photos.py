@@ -1,17 +1,26 @@
 """Photos as frames."""
 
+import io
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime, timezone
 from pathlib import Path
+
+import PIL.ExifTags
+import PIL.Image
 
 from keensight.core.errors import FrameError
 from keensight.core.frame import Frame
 from keensight.io import dji, pixels
 from keensight.io.files import IMAGE_SUFFIXES, readable, user_path
+from keensight.io.radiometric import thermal_data
 from keensight.io.settings import SourceSettings
 from keensight.io.sources.source import Source
 
 PHOTO_INTERVAL_NS = 500_000_000
+_ONE_OF_SEVERAL_CAMERAS = re.compile(r"_(\d{4})_(T|W|V|Z|THRM|WIDE|ZOOM)$", re.IGNORECASE)
 
 
 class PhotoSource(Source):
@@ -30,7 +39,12 @@ class PhotoSource(Source):
         return cls(path, [path], path.parent) if path.is_file() and path.suffix.lower() in IMAGE_SUFFIXES else None
 
     def _frames(self) -> Iterator[Frame]:
-        for number, file in enumerate(self._files, 1):
+        number = 0
+        previous = None
+        for file in self._files:
+            moment = _moment_of(file)
+            number += moment != previous
+            previous = moment
             name = readable(file.relative_to(self._root))
             try:
                 frame = read_photo(file, name, number * PHOTO_INTERVAL_NS)
@@ -40,8 +54,20 @@ class PhotoSource(Source):
                 yield frame
 
 
+def _moment_of(file: Path) -> object:
+    """The same for the thermal, wide and zoom photos that a DJI payload takes together."""
+    match = _ONE_OF_SEVERAL_CAMERAS.search(file.stem)
+    return (file.parent, match[1]) if match else file
+
+
 def read_photo(file: Path, name: str, play_time: int) -> Frame:
     data = file.read_bytes()
     frame = Frame(pixels.from_file(data), source=name, play_time=play_time, sequential=False)
+    with suppress(Exception):  # metadata is often damaged, in any way, and the picture is still good
+        header = PIL.Image.open(io.BytesIO(data), formats=["JPEG"])
+        frame = replace(frame, thermal=thermal_data(header))
+        time = header.getexif().get_ifd(PIL.ExifTags.IFD.Exif)[PIL.ExifTags.Base.DateTimeOriginal]
+        taken = datetime.strptime(time, "%Y:%m:%d %H:%M:%S").replace(tzinfo=timezone.utc)
+        frame = replace(frame, taken_at=int(taken.timestamp()) * 10**9)
     record = dji.from_photo(data)
     return replace(frame, samples=tuple(record.samples(play_time, frame.size))) if record else frame

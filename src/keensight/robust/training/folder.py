@@ -15,7 +15,7 @@ from keensight.detect.export import export
 from keensight.io.atomic import write_atomically
 from keensight.io.datasets.dataset import Dataset, Sample
 from keensight.io.outputs import paths_among
-from keensight.robust.data import spread
+from keensight.io.sampling import spread
 from keensight.robust.job import CHECKPOINT, JobFolder
 from keensight.robust.settings import TrainSettings
 

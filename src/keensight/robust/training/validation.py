@@ -20,6 +20,7 @@ from keensight.detect.decode import decode
 from keensight.detect.info import DEFAULT_CONF, DEFAULT_IOU
 from keensight.detect.letterbox import Letterbox
 from keensight.io.datasets.dataset import Dataset
+from keensight.io.sampling import spread
 from keensight.robust import metrics
 from keensight.robust.attacks import bounded
 from keensight.robust.attacks.builders import Perturb
@@ -27,7 +28,6 @@ from keensight.robust.attacks.objectives import gradient_of
 from keensight.robust.attacks.victim import Victim, whole_victim
 from keensight.robust.batch import Batch, letterboxed
 from keensight.robust.compute import seeded
-from keensight.robust.data import spread
 from keensight.robust.settings import MIDDLING, TrainSettings, levels
 from keensight.robust.trials import corrupt_batch
 

@@ -1,4 +1,4 @@
-"""Heat on grey frames. On colour ones, rare colours and motion together with a detector's people."""
+"""Propose, then verify: cheap methods offer a few dozen places in a frame, and a network says which are people."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -6,24 +6,31 @@ from dataclasses import replace
 import numpy as np
 
 from keensight.core.arrays import Array
-from keensight.core.boxes import areas, intersections
-from keensight.core.classes import MOTOR_VEHICLES, PERSON, is_any_of
+from keensight.core.classes import PERSON, is_any_of
 from keensight.core.detections import MAX_BOXES, Detections
-from keensight.core.frame import Frame
+from keensight.core.frame import Frame, Image
 from keensight.detect.detector import Detector
-from keensight.sar.candidates import FAINTEST, fuse, hits
+from keensight.sar.background import Background
+from keensight.sar.candidates import hits, merged_evidence
+from keensight.sar.heat import Heat, HeatReader
 from keensight.sar.integral import IntegralFrame
 from keensight.sar.methods.anomaly import Anomaly
 from keensight.sar.methods.colour import Colour, motion_map
-from keensight.sar.methods.thermal import Thermal
-from keensight.sar.pictures import is_grey
+from keensight.sar.methods.thermal import warm_hits
+from keensight.sar.network import Network
+from keensight.sar.scanner import Scanner
 from keensight.sar.scene import Scene, SceneBuilder
 from keensight.sar.settings import LocaliserSettings
+from keensight.sar.verifier import verify
 
-_SURE_PERSON = 0.4  # the detector's scores
-_SURE_VEHICLE = 0.3
-_HELPER_IOU = 0.7  # those scores were chosen with it
-_ON_VEHICLE = 0.3
+_FAINTEST_DETECTION = 0.08
+_SURE_DETECTION = 0.3
+_PROPOSALS_EACH = 12  # and all that a proposer is sure of
+_MOST_SURE = 40
+_MOST_PEOPLE = 600
+_HOPELESS = -3.0  # a lower logit says no more: the person may be hidden
+_WEIGHTS = {"detector": 0.8, "anomaly": 0.5, "colour": 0.5, "thermal": 0.3}
+"""What the logarithm of each proposer's strength adds to the verifier's logit."""
 
 
 class _RareOrMoving(Anomaly):
@@ -36,31 +43,65 @@ class _RareOrMoving(Anomaly):
 
 class Auto:
     def __init__(self, settings: LocaliserSettings) -> None:
-        self._grey_is_thermal = settings.grey_is_thermal
-        self._thermal = Thermal(settings)
-        self._colour = _RareOrMoving(settings)
+        self._read_heat = HeatReader(settings)
+        self._colours = _RareOrMoving(settings)
+        self._network = Network(settings.verifier)
+        self._scanner = Scanner(self._network, settings)
+        self._backgrounds = {"colour": Background(), "thermal": Background()}
         self._thread = ThreadPoolExecutor(1)
         self._helper: Detector | None = None
         if settings.helper != "none":
-            conf = FAINTEST * _SURE_PERSON
-            self._helper = Detector(settings.helper, conf=conf, iou=_HELPER_IOU, max_detections=MAX_BOXES, warmup=())
+            self._helper = Detector(settings.helper, conf=_FAINTEST_DETECTION, max_detections=MAX_BOXES, warmup=())
 
     def __call__(self, frame: Frame, scenes: SceneBuilder) -> Detections:
-        if self._grey_is_thermal and not frame.colour_lost and is_grey(frame):
-            return self._thermal(frame, scenes)
-        if not self._helper or isinstance(frame, IntegralFrame):
-            return self._colour(frame, scenes)
-        detecting = self._thread.submit(self._helper, frame)
-        found = self._colour(frame, scenes)
-        detected = detecting.result()
+        heat = self._read_heat(frame)
+        if isinstance(frame, IntegralFrame):
+            return self._in_integral(frame, heat, scenes)
+        if heat and (scan := self._scanner.scan_heat(heat)):
+            scenes.recognised = heat.describe(black_hot=scan.black_hot)
+            warm = warm_hits(scenes.build(heat.frame, grey=True), black_hot=scan.black_hot, sizes=1)
+            return self._verified("thermal", scan.bgr, [*scan.proposals, _best(warm)], scenes)
+        scenes.recognised = "grey, from an ordinary camera" if heat else ""
+        bgr = frame.bgr()
+        coloured = self._thread.submit(self._colours, frame, scenes)
+        proposals = [*self._scanner.scan(frame, bgr), self._detected(frame)]
+        return self._verified("colour", bgr, [*proposals, _best(coloured.result())], scenes)
+
+    def _in_integral(self, frame: IntegralFrame, heat: Heat | None, scenes: SceneBuilder) -> Detections:
+        """A capture's people are blurred by the focus and broken by leaves, so they are found by contrast."""
+        if not heat:
+            return self._colours(frame, scenes)
+        return warm_hits(scenes.build(frame, grey=True), black_hot=bool(heat.black_hot))
+
+    def _detected(self, frame: Frame) -> Detections:
+        if not self._helper:
+            return Detections()
+        detected = self._helper(frame)
         people = detected[is_any_of(detected.labels, [PERSON])]
-        people = hits(people.upright().boxes, people.scores / _SURE_PERSON, "detector")
-        return fuse([_marked_down_on_vehicles(found, detected), people], scenes.width)
+        return _best(hits(people.upright().boxes, people.scores / _SURE_DETECTION, "detector"), _MOST_PEOPLE)
+
+    def _verified(self, camera: str, bgr: Image, lists: list[Detections], scenes: SceneBuilder) -> Detections:
+        proposals = merged_evidence(Detections.join([hits(np.empty(0), np.empty(0), ""), *lists]))
+        found = verify(self._network, bgr, proposals)
+        found = merged_evidence(found[np.argsort(-found.scores, kind="stable")])
+        assert found.evidence is not None
+        threshold = self._network.thresholds[camera]
+        margins = (
+            np.maximum(found.scores, _HOPELESS) + np.array([_support(each) for each in found.evidence]) - threshold
+        )
+        margins -= self._backgrounds[camera].excess(margins)
+        odds = np.exp(found.scores.clip(max=12) - threshold).tolist()
+        evidence = np.array([each | {"verifier": own} for each, own in zip(found.evidence, odds, strict=True)], object)
+        found = replace(found, scores=np.exp(margins.clip(max=12)).astype(np.float32), evidence=evidence)
+        found = found[np.argsort(-found.scores, kind="stable")]
+        scenes.found_width = self._scanner.learn_size(found)
+        return found
 
 
-def _marked_down_on_vehicles(found: Detections, detected: Detections) -> Detections:
-    """A hit on a vehicle is most likely a lamp or the paint. A "vehicle" little larger than it may be the person."""
-    vehicles = detected[is_any_of(detected.labels, MOTOR_VEHICLES) & (detected.scores >= _SURE_VEHICLE)]
-    own = areas(found)[:, None]
-    on_vehicle = ((intersections(found, vehicles) > 0.5 * own) & (areas(vehicles) > 2.5 * own)).any(axis=1)
-    return replace(found, scores=found.scores * np.where(on_vehicle, _ON_VEHICLE, 1).astype(np.float32))
+def _best(found: Detections, most: int = _MOST_SURE) -> Detections:
+    """Of a list with the strongest first."""
+    return found[: np.clip((found.scores >= 1).sum(), _PROPOSALS_EACH, most)]
+
+
+def _support(evidence: dict[str, float]) -> float:
+    return sum(weight * np.log1p(evidence.get(method, 0)) for method, weight in _WEIGHTS.items())

@@ -9,9 +9,10 @@ from keensight.core.arrays import Array
 from keensight.core.detections import Detections
 from keensight.core.frame import Frame
 from keensight.sar.candidates import FAINTEST, at_least, hits, inner
+from keensight.sar.heat import HeatReader
 from keensight.sar.integral import Picture
 from keensight.sar.pictures import looks_down
-from keensight.sar.scene import SceneBuilder
+from keensight.sar.scene import Scene, SceneBuilder
 from keensight.sar.settings import LocaliserSettings
 
 _RING = 1.4 * np.exp(2j * np.pi * np.arange(16) / 16)  # in person widths
@@ -23,17 +24,25 @@ _SHAPES = (0.6, 2.2)  # the least and most height over width that count
 
 class Thermal:
     def __init__(self, settings: LocaliserSettings) -> None:
-        self._black_hot = settings.black_hot
+        self._read_heat = HeatReader(settings)
 
     def __call__(self, frame: Frame, scenes: SceneBuilder) -> Detections:
-        scene = scenes.build(frame, grey=True)
-        now = self._hits(scene.now, scene.widths, frame)
-        return scene.fused(now, self._hits(scene.integral, scene.widths, frame) if scene.integral else None)
+        heat = self._read_heat(frame, certain=True)
+        assert heat
+        scenes.recognised = heat.describe(black_hot=bool(heat.black_hot))
+        return warm_hits(scenes.build(heat.frame, grey=True), black_hot=bool(heat.black_hot))
 
-    def _hits(self, picture: Picture, widths: list[float], frame: Frame) -> Detections:
-        if self._black_hot:
+
+def warm_hits(scene: Scene, *, black_hot: bool, sizes: int | None = None) -> Detections:
+    """`sizes` limits how many of the scene's widths are tried."""
+
+    def hits_in(picture: Picture) -> Detections:
+        if black_hot:
             picture = replace(picture, image=-picture.image)
-        return Detections.join([warm_blobs(picture, width, upright=not looks_down(frame)) for width in widths])
+        upright = not looks_down(scene.frame)
+        return Detections.join([warm_blobs(picture, width, upright=upright) for width in scene.widths[:sizes]])
+
+    return scene.fused(hits_in(scene.now), hits_in(scene.integral) if scene.integral else None)
 
 
 def warm_blobs(picture: Picture, width: float, *, upright: bool) -> Detections:

@@ -86,7 +86,7 @@ class Tracer:
         mesh = _mesh("all", np.concatenate([part.faces[..., POINT] for part in self._parts]))
         integrator = {"type": "aov", "aovs": "t:depth,p:position,f:prim_index"}
         labels = np.repeat([part.label for part in self._parts], [len(part.faces) for part in self._parts])
-        return mi.load_dict({"type": "scene", "integrator": integrator, "all": mesh}), labels
+        return mi.load_dict({"type": "scene", "integrator": integrator, "all": mesh}, parallel=False), labels
 
     def _lit_scene(self, sky: Array, paint: Array) -> Any:
         groups: dict[tuple[str, int], list[Part]] = defaultdict(list)
@@ -102,7 +102,7 @@ class Tracer:
             texture = paint / _BODY_SHARE if finish == "paint" else parts[0].texture
             name = f"{finish}{number}"
             scene[name] = _shaded_mesh(name, shapes.joined(part.faces for part in parts), finish, texture)
-        return mi.load_dict(scene, optimize=False)
+        return mi.load_dict(scene, parallel=False, optimize=False)
 
 
 def repainted(black: Array, middle: Array, white: Array, paint: Array) -> Array:
@@ -131,7 +131,7 @@ def _shaded_mesh(name: str, faces: Array, finish: str, texture: Array | None) ->
     elif finish != "matte":
         material = {"type": "principled", "base_color": colour, "roughness": 0.2, "specular": 0.7}
     mesh = _mesh(name, faces[..., POINT], faces[..., NORMAL], None if texture is None else faces[..., 6:8])
-    mesh.set_bsdf(mi.load_dict({"type": "twosided", "side": material}))
+    mesh.set_bsdf(mi.load_dict({"type": "twosided", "side": material}, parallel=False))
     if texture is None:
         mesh.add_attribute("vertex_colour", _by_vertex(faces[..., LOOK]))
     return mesh
@@ -165,7 +165,7 @@ def _by_vertex(values: Array) -> Any:
 def _camera(pose: Pose, lens: Intrinsics, sampler: dict[str, Any]) -> Any:
     film = {"type": "hdrfilm", "width": lens.size[0], "height": lens.size[1], "rfilter": {"type": "box"}}
     view = {"fov": lens.fov, "fov_axis": "x", "to_world": _transform(pose @ _HALF_TURN)}
-    return mi.load_dict({"type": "perspective", "film": film, "sampler": sampler, **view})
+    return mi.load_dict({"type": "perspective", "film": film, "sampler": sampler, **view}, parallel=False)
 
 
 def _transform(pose: Pose) -> Any:

@@ -1,0 +1,1 @@
+"""Training the `search` network, which verifies people: `keensight train --preset search`."""

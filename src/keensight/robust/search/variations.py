@@ -1,0 +1,63 @@
+"""Other light, other ground and other cameras, for training crops."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from keensight.core.frame import Image
+from keensight.io.pixels import through_jpeg
+
+
+def vary_colour(bgr: Image, random: Generator, *, ground: bool = False) -> Image:
+    """Ground alone may change far more, before anybody is drawn on it."""
+    hue = random.normal(0, 14) if ground and random.random() < 0.6 else random.normal(0, 3)
+    saturation = 0.0 if not ground and random.random() < 0.08 else 2 ** random.uniform(-0.7, 0.5)
+    usual = float(bgr[::4, ::4].max(axis=2).mean()) + 10
+    if ground:  # the sites that we have are few, and each has one exposure
+        brightness = (np.arange(256) - usual) * min(120 / usual, 2) * 2 ** random.uniform(-0.3, 0.6) + random.uniform(
+            75, 175
+        )
+    else:
+        brightness = _tone_curve(usual, random)
+    tables = [(np.arange(256) + round(hue)) % 180, np.arange(256) * saturation, brightness]
+    table = np.stack(tables, axis=-1).clip(0, 255).astype(np.uint8)[None]
+    bgr = cv2.cvtColor(cv2.LUT(cv2.cvtColor(bgr, cv2.COLOR_BGR2HSV), table), cv2.COLOR_HSV2BGR)
+    if ground:
+        return _with_glints(bgr, random) if random.random() < 0.05 else bgr
+    if random.random() < 0.12:  # haze
+        bgr = cv2.convertScaleAbs(bgr, alpha=(clear := random.uniform(0.5, 0.9)), beta=(1 - clear) * 190)
+    return _through_camera(bgr, random, grey=not saturation)
+
+
+def vary_heat(bgr: Image, random: Generator) -> Image:
+    return _through_camera(
+        cv2.LUT(bgr, _tone_curve(float(bgr[::4, ::4].mean()), random).clip(0, 255).astype(np.uint8)), random, grey=True
+    )
+
+
+def _tone_curve(usual: float, random: Generator) -> Image:
+    """Another contrast about the usual level, and another exposure."""
+    curve = (usual + (np.arange(256) - usual) * 2 ** random.uniform(-0.45, 0.55)).clip(0) / 255
+    return 255 * curve ** (2 ** random.uniform(-0.35, 0.4)) * 2 ** random.uniform(-0.5, 0.2)
+
+
+def _with_glints(bgr: Image, random: Generator) -> Image:
+    cells = random.integers(10, 50, 2)
+    noise = cv2.resize(random.random(cells, np.float32), bgr.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    glints = ((noise - random.uniform(0.75, 1)) * 2000).clip(0, 255).astype(np.uint8)
+    return np.maximum(bgr, glints[..., None])
+
+
+def _through_camera(bgr: Image, random: Generator, *, grey: bool) -> Image:
+    draw = random.random()
+    if draw < 0.2:
+        bgr = cv2.GaussianBlur(bgr, (0, 0), random.uniform(0.4, 1.1), sigmaY=random.uniform(0.4, 1.1))
+    elif draw < 0.45:
+        gain = random.uniform(0.3, 1.3)
+        bgr = cv2.addWeighted(bgr, 1 + gain, cv2.GaussianBlur(bgr, (0, 0), 1.1), -gain, 0)
+    if random.random() < 0.3:
+        noise = random.standard_normal((*bgr.shape[:2], 1 if grey else 3), np.float32) * random.uniform(1, 6)
+        bgr = (bgr + noise).clip(0, 255).astype(np.uint8)
+    if random.random() < 0.35:
+        bgr = np.ascontiguousarray(through_jpeg(bgr, int(random.integers(40, 95))))
+    return bgr

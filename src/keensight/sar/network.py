@@ -1,0 +1,154 @@
+"""The `search` network at work. It needs no torch.
+
+At each cell of 8 pixels it says whether a person is there, their box, and what kind of camera took the picture.
+"""
+
+import hashlib
+import json
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from keensight.core.arrays import Array
+from keensight.core.errors import ModelError
+from keensight.core.frame import Image
+from keensight.detect import backends, models
+from keensight.detect.info import INPUT
+from keensight.io.cache import cached
+
+FORMAT_VERSION = 1
+STRIDE = 8
+PERSON_LOGIT = 0
+BOX = slice(1, 5)
+MODALITY = slice(5, 8)
+CHANNELS = 8
+EMBEDDING = 48
+VISIBLE, WHITE_HOT, BLACK_HOT = range(3)
+CROP_SIDE = 80
+THRESHOLDS_KEY = "keensight_search_thresholds"
+
+_USUAL_SIDE = 20.0
+_TILE = (384, 672)  # one shape, so that nothing is compiled in flight
+_OVERLAP = 64
+_CROPS_AT_ONCE = 8
+
+
+class Scan(NamedTuple):
+    """Of a whole picture, as (channel, row, column)."""
+
+    answers: Array
+    features: Array
+    """The backbone's, at every second cell."""
+
+
+class Network:
+    def __init__(self, name: str) -> None:
+        self._path = models.locate(name)
+        self._data = self._path.read_bytes()
+        self._key = hashlib.sha256(self._data).hexdigest()
+        self._lock = threading.Lock()
+        self.thresholds: dict[str, float] = json.loads(cached(("search", self._key), self._read_thresholds))
+        """The logit from which a hit is reported, for colour and for thermal."""
+        backend = backends.open_backend(backends.candidates("auto", on_cpu=True)[0], 0)
+        self._tile = backend.compile(self._key, _TILE, lambda: self._graph(1, _TILE, "features"))
+        strip = (_CROPS_AT_ONCE * CROP_SIDE, CROP_SIDE)
+        self._crops = backend.compile(
+            self._key, strip, lambda: self._graph(_CROPS_AT_ONCE, (CROP_SIDE,) * 2, "embedding")
+        )
+
+    def scan(self, bgr: Image) -> Scan:
+        height, width = bgr.shape[:2]
+        answers = np.empty((CHANNELS, -(-height // 16) * 2, -(-width // 16) * 2), np.float32)
+        features = None
+        with self._lock:
+            for top, own_rows in _tiles(height, _TILE[0]):
+                for left, own_columns in _tiles(width, _TILE[1]):
+                    part = bgr[top : top + _TILE[0], left : left + _TILE[1]]
+                    if part.shape[:2] != _TILE:
+                        self._tile.pixels[:] = int(part[::4, ::4].mean())
+                    self._tile.pixels[: len(part), : part.shape[1]] = part
+                    fine, coarse = (output[0] for output in self._tile())
+                    if features is None:
+                        features = np.empty((len(coarse), *(side // 2 for side in answers.shape[1:])), np.float32)
+                    _copy(fine, answers, STRIDE, (top, own_rows), (left, own_columns))
+                    _copy(coarse, features, 2 * STRIDE, (top, own_rows), (left, own_columns))
+        assert features is not None
+        return Scan(answers[:, : -(-height // STRIDE), : -(-width // STRIDE)], features)
+
+    def examine(self, crops: Array) -> tuple[Array, Array]:
+        """The answers and the embedding of each crop, as (crop, channel, row, column)."""
+        cells = CROP_SIDE // STRIDE
+        answers = np.empty((len(crops), CHANNELS, cells, cells), np.float32)
+        embeddings = np.empty((len(crops), EMBEDDING, cells, cells), np.float32)
+        with self._lock:
+            for start in range(0, len(crops), _CROPS_AT_ONCE):
+                batch = crops[start : start + _CROPS_AT_ONCE]
+                self._crops.pixels[: len(batch) * CROP_SIDE] = batch.reshape(-1, CROP_SIDE, 3)
+                for whole, output in zip((answers, embeddings), self._crops(), strict=True):
+                    whole[start : start + len(batch)] = output[: len(batch)]
+        return answers, embeddings
+
+    def _read_thresholds(self) -> bytes:
+        import onnx  # a warm start does without it
+
+        try:
+            notes = {note.key: note.value for note in onnx.load_model_from_string(self._data).metadata_props}
+            version = int(notes["keensight_format"])
+            thresholds = notes[THRESHOLDS_KEY]
+        except Exception:  # protobuf has no one error type
+            raise ModelError(
+                f"{self._path} is damaged, or is not a search network. Make one with `keensight train --preset search`."
+            ) from None
+        if version > FORMAT_VERSION:
+            raise ModelError(f"{self._path} is from a later Keensight. Upgrade to use it.")
+        return thresholds.encode()
+
+    def _graph(self, count: int, shape: tuple[int, int], second_output: str) -> bytes:
+        """For `count` pictures that lie one above the other in the input."""
+        import onnx
+        from onnx import TensorProto, helper, numpy_helper
+
+        from keensight.detect.half import widen_weights
+
+        model = onnx.load_model_from_string(self._data)
+        graph = model.graph
+        widen_weights(graph)
+        graph.initializer.append(numpy_helper.from_array(np.array([count, *shape, 3]), "batch_shape"))
+        graph.node.insert(0, helper.make_node("Reshape", [INPUT, "batch_shape"], [graph.input[0].name]))
+        graph.input[0].CopyFrom(
+            helper.make_tensor_value_info(INPUT, TensorProto.UINT8, [1, count * shape[0], shape[1], 3])
+        )
+        del graph.output[:]
+        graph.output.extend(
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("answers", second_output)
+        )
+        return model.SerializeToString()
+
+
+def encode_boxes(boxes: Array, cells: Array) -> Array:
+    """As the cells, given by their centres, would say them."""
+    centres = (boxes[..., :2] + boxes[..., 2:]) / 2
+    sizes = np.maximum(boxes[..., 2:] - boxes[..., :2], 1)
+    return np.concatenate([(centres - cells) / STRIDE, np.log(sizes / _USUAL_SIDE)], axis=-1)
+
+
+def decode_boxes(answers: Array, rows: Array, columns: Array) -> Array:
+    """From those cells' answers, as (cell, channel)."""
+    coded = answers[:, BOX].clip(-3, 2)
+    centres = (np.column_stack([columns, rows]) + 0.5 + coded[:, :2]) * STRIDE
+    halves = _USUAL_SIDE * np.exp(coded[:, 2:]) / 2
+    return np.hstack([centres - halves, centres + halves]).astype(np.float32)
+
+
+def _tiles(length: int, side: int) -> list[tuple[int, tuple[int, int]]]:
+    """Where each tile starts along one axis, and the stretch that it answers for."""
+    starts = list(range(0, max(length - _OVERLAP, 1), side - _OVERLAP))
+    seams = [0, *(start + _OVERLAP // 2 for start in starts[1:]), -(-length // 16) * 16]
+    return [(start, (seams[number], seams[number + 1])) for number, start in enumerate(starts)]
+
+
+def _copy(tile: Array, whole: Array, stride: int, *axes: tuple[int, tuple[int, int]]) -> None:
+    source = [slice((first - start) // stride, (last - start) // stride) for start, (first, last) in axes]
+    target = [slice(first // stride, last // stride) for _, (first, last) in axes]
+    whole[:, target[0], target[1]] = tile[:, source[0], source[1]]

@@ -1,0 +1,61 @@
+import json
+import subprocess
+import sys
+
+import cv2
+import pytest
+
+from keensight import Localiser
+from keensight.core.errors import KeensightError
+from keensight.detect import models
+from tests.support.flights import Forest, greenery
+from tests.support.programs import keensight
+
+PERSON = (200, 150, (35, 35, 190))
+
+
+@pytest.fixture
+def sites(tmp_path):
+    for name in ("labelled/images", "labelled/labels", "empty", "other site é"):
+        (tmp_path / name).mkdir(parents=True)
+    for seed in range(2):
+        cv2.imwrite(str(tmp_path / f"labelled/images/{seed}.png"), Forest((400, 300), 0, seed).view(0, [PERSON]))
+        (tmp_path / f"labelled/labels/{seed}.txt").write_text("0 0.5 0.5 0.03 0.06")
+        cv2.imwrite(str(tmp_path / f"empty/{seed}.png"), greenery((400, 300), 5 + seed))
+        cv2.imwrite(str(tmp_path / f"other site é/{seed}.png"), greenery((400, 300), 9 + seed))
+    (tmp_path / "labelled/data.yaml").write_text("train: images\nval: images\nnames: [person]")
+    return tmp_path
+
+
+def test_a_team_retrains_the_search_offline_and_runs_it_without_torch(sites, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    train = ["train", sites / "labelled", "--preset", "search", "--minutes", 0.05, "--batch", 8, "--out", sites / "out"]
+    refused = keensight(*train, "--ground", sites / "empty", "--val", sites / "empty", status=1)
+    assert "both trained on and in --val" in refused.stderr
+    done = keensight(*train, "--ground", sites / "empty", "--val", sites / "other site é")
+    assert "false alarms a frame" in done.stdout
+    assert (sites / "out/model.onnx").read_bytes() != models.locate("search").read_bytes()
+    program = """
+import sys, cv2, keensight
+found = keensight.Localiser(verifier=sys.argv[1])(cv2.imread(sys.argv[2]))
+assert abs(found.centres[0] - (200, 150)).max() < 8 and "torch" not in sys.modules
+"""
+    subprocess.run(
+        [sys.executable, "-c", program, sites / "out/model.onnx", sites / "labelled/images/0.png"], check=True
+    )
+
+
+def test_another_model_is_refused_as_a_verifier():
+    with pytest.raises(KeensightError, match="is not a search network"):
+        Localiser(verifier="aerial")
+
+
+def test_eval_gives_a_curve_and_takes_a_limit_and_a_gate(sites):
+    command = ["eval", sites / "labelled", "--method", "auto", "--limit", 1, "--out", sites / "out", "--overwrite"]
+    keensight(*command, "--min-recall", 1, "--max-false-alarms", 0)
+    metrics = json.loads((sites / "out/metrics.json").read_text())
+    assert metrics["images"] == 1 and {point["recall"] for point in metrics["curve"]} == {1}
+    (sites / "labelled/labels/0.txt").write_text("0 0.1 0.1 0.03 0.06")
+    (sites / "labelled/labels/1.txt").write_text("0 0.1 0.1 0.03 0.06")
+    said = keensight(*command, "--min-recall", 1, "--max-false-alarms", 0, status=3).stderr
+    assert "Below --min-recall" in said and "Above --max-false-alarms" in said
