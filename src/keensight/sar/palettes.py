@@ -43,7 +43,7 @@ class Palette:
 
     def misfit(self, sample: Array) -> float:
         """A vivid picture is allowed more: compression blurs its colours, and nature has nothing like it."""
-        allowance = 2.4 if np.ptp(sample, axis=1).mean() > _VIVID_CHROMA else 1
+        allowance = 3.6 if np.ptp(sample, axis=1).mean() > _VIVID_CHROMA else 1
         return float(np.percentile(_distances(sample, self._colours[::3]).min(axis=1), 90)) / allowance
 
     def levels(self, bgr: Image) -> tuple[Image, Image]:

@@ -1,6 +1,7 @@
 """Scanning a frame with the network, at the right scales and, for a thermal camera, in the right polarity."""
 
 from collections import deque
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ from keensight.core.detections import Detections
 from keensight.core.frame import Frame, Image
 from keensight.io.pixels import scaled
 from keensight.sar import scales
+from keensight.sar.camera_guess import CameraGuess
 from keensight.sar.heat import Heat
-from keensight.sar.network import BLACK_HOT, MODALITY, VISIBLE, WHITE_HOT, Network, Scan
+from keensight.sar.network import Network, Scan
 from keensight.sar.proposers import person_shapes, rare_features
 from keensight.sar.scales import Level
 from keensight.sar.settings import LocaliserSettings
@@ -20,8 +22,6 @@ _SURE_ODDS = 0.7
 _SMALL_SIDE = 17.0  # of a person, in the network's pixels
 _WIDTH_SHARE = 0.45  # of a person's longer side
 _SURE_STRENGTH = 2.0
-_MEMORY = 0.8  # of the evidence about a camera, from frame to frame
-_ORDINARY_CAMERA = 3.0  # the logit by which that must lead
 
 
 class HeatScan(NamedTuple):
@@ -37,7 +37,7 @@ class Scanner:
         self._person_pixels = settings.person_pixels
         self._sides: deque[float] = deque(maxlen=30)
         """The longer sides of the people found lately."""
-        self._modality = np.zeros(3)
+        self._camera = CameraGuess()
         self._delivered_as = ""
 
     def scan(self, frame: Frame, bgr: Image) -> list[Detections]:
@@ -48,29 +48,19 @@ class Scanner:
         """None if the picture turns out to be an ordinary camera's."""
         if heat.delivered_as != self._delivered_as:
             self._delivered_as = heat.delivered_as
-            self._modality = np.zeros(3)
+            self._camera = CameraGuess()
         levels = self._levels(heat.frame)
-        black_hot = self._seems_black_hot() if heat.black_hot is None else heat.black_hot
-        bgr = heat.white_hot(black_hot=black_hot).bgr()
-        first = self._scan(bgr, levels[0])
-        logits = first.answers[MODALITY].mean(axis=(1, 2))
-        logits = logits[[VISIBLE, BLACK_HOT, WHITE_HOT]] if black_hot else logits
-        self._modality = _MEMORY * self._modality + (1 - _MEMORY) * logits if self._modality.any() else logits
-        if not heat.is_certain and self._modality[VISIBLE] > self._modality[1:].max() + _ORDINARY_CAMERA:
+        scan = cache(lambda black_hot: self._scan(heat.white_hot(black_hot=black_hot).bgr(), levels[0]))
+        black_hot = self._camera.is_black_hot(scan) if heat.black_hot is None else heat.black_hot
+        if not heat.is_certain and self._camera.is_ordinary(scan(black_hot)):
             return None
-        if heat.black_hot is None and self._seems_black_hot() != black_hot:
-            black_hot = not black_hot
-            bgr = heat.white_hot(black_hot=black_hot).bgr()
-            first = self._scan(bgr, levels[0])
-        return HeatScan(bgr, black_hot, self._proposals(heat.frame, bgr, levels, first))
+        bgr = heat.white_hot(black_hot=black_hot).bgr()
+        return HeatScan(bgr, black_hot, self._proposals(heat.frame, bgr, levels, scan(black_hot)))
 
     def learn_size(self, found: Detections) -> float:
         """From a frame's verified hits. Gives a person's width, or 0 while that is not known."""
         self._sides.extend(found[found.scores > _SURE_STRENGTH][:10].sizes.max(axis=1).tolist())
         return _WIDTH_SHARE * float(np.median(self._sides)) if len(self._sides) >= 3 else 0
-
-    def _seems_black_hot(self) -> bool:
-        return bool(self._modality[BLACK_HOT] > self._modality[WHITE_HOT])
 
     def _levels(self, frame: Frame) -> list[Level]:
         if self._person_pixels:
