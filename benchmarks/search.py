@@ -49,7 +49,9 @@ REAL = {
 
 
 def flight(seed):
-    return common.recording("flight", f"flight-{seed}", "--seed", seed)[0]
+    return common.recording("flight", f"flight-{seed}", "--seed", seed, "--frames", 30, "--speed", 10, "--samples", 4)[
+        0
+    ]
 
 
 def command(*arguments):

@@ -7,7 +7,7 @@ import pymap3d
 import pytest
 
 from keensight import Detections, open_source
-from keensight.io import dji
+from keensight.io.aircraft import subtitles
 from keensight.io.writers import VideoWriter
 from tests.support.flights import dji_photo, locating
 
@@ -51,7 +51,7 @@ def test_a_video_is_located_between_its_subtitles(tmp_path, encoding, newline):
 
 def test_real_aircraft(shared_data):
     def first(name):
-        return next(dji.from_subtitles(shared_data / "dji_srt" / name))[1]
+        return next(subtitles.from_subtitles(shared_data / "dji_srt" / name))[1]
 
     places = {
         "air2s.srt": (41.4247, 2.2342),

@@ -159,3 +159,22 @@ def test_a_reconfigured_search_keeps_its_journal(probe, spawn, tmp_path, monkeyp
     assert node.wait(30) == 0 and list(tmp_path.rglob("*.jsonl")) == [journal]
     record = read_journal(journal)
     assert set() < before < {each["id"] for each in record.sightings} and not record.renumbered
+
+
+def test_px4_topics_give_positions_live(probe, spawn, tmp_path):
+    flags = ["--method", "anomaly", "--window", 0, "--mount", "0,0,0,0,90,0", "--fov", 60]
+    spawn(*KEENSIGHT, "run", "sar", *flags, "--journal", tmp_path / "j.jsonl")
+    truth = flights.box_on([POINT], BODY @ flights.DOWN @ OPTICAL)
+    image = flights.Forest((640, 480), 0).view(0, [(*truth.centres[0], (35, 35, 190))])
+    camera = probe.camera()
+    publishers = {each.topic: probe.camera(each.topic, each.msg_type, BEST_EFFORT) for each in flights.px4(BODY, 0)}
+    probe.listen("sar/sightings", msg_types.FIX)
+
+    def send():
+        stamp = next(probe.stamps) + flights.START // 2
+        for message in flights.px4(BODY, stamp):
+            publishers[message.topic].publish(message.data)
+        camera.publish(encode_image(Frame(image, stamp)))
+
+    fix = cdr.decode(probe.until(lambda: probe.heard["sar/sightings"], repeat=send)[0], msg_types.FIX)
+    assert np.hypot(*flights.metres_from(fix, POINT)) < 0.3

@@ -1,11 +1,13 @@
 """Telemetry as drivers send it, and simple pictures of people under foliage."""
 
 import json
+import struct
 
 import cv2
 import numpy as np
 import PIL.Image
 import pymap3d
+from transforms3d.euler import euler2quat
 
 from keensight import Detections, Frame
 from keensight.core.camera import Intrinsics
@@ -43,6 +45,26 @@ def calibration(stamp, lens=LENS):
 def mavros(body, stamp, mount=DOWN, lens=LENS):
     static = transforms(0, ("base_link", "optical", mount @ OPTICAL), topic="/tf_static")
     return static, calibration(stamp, lens), odometry(body, stamp), fix(body.position, stamp)
+
+
+def px4(body, stamp, synchronised=True):
+    """As its uXRCE-DDS bridge sends them, with later fields that Keensight does not know."""
+    micros = stamp // 1000 if synchronised else 5_000_000
+    latitude, longitude, altitude = pymap3d.enu2geodetic(*body.position, *HOME)
+    roll, pitch, yaw = np.radians(body.degrees)
+    attitude = euler2quat(roll, -pitch, np.pi / 2 - yaw)
+    topics = {
+        "home_position_v1": (msg_types.PX4_HOME, struct.pack("<Qddf", micros, *HOME)),
+        "vehicle_global_position": (
+            msg_types.PX4_POSITION,
+            struct.pack("<QQddff", micros, micros, latitude, longitude, altitude, altitude + 47),
+        ),
+        "vehicle_attitude": (msg_types.PX4_ATTITUDE, struct.pack("<QQ4f", micros, micros, *attitude)),
+    }
+    return [
+        RosMessage(f"/fmu/out/{name}", kind, b"\0\1\0\0" + data + b"\1" * 80, stamp)
+        for name, (kind, data) in topics.items()
+    ]
 
 
 def samples_of(messages, **settings):

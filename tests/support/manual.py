@@ -5,6 +5,7 @@ import json
 from keensight.detect.settings import ExportSettings
 from keensight.dta.settings import BagSettings, DetectorChoice, EvaluateSettings, FitSettings, LoopSettings
 from keensight.geo.settings import GeoSettings
+from keensight.io.settings import AutopilotSettings
 from keensight.nodes.launch_plan import arguments_of
 from keensight.nodes.settings import (
     CameraNodeSettings,
@@ -13,7 +14,7 @@ from keensight.nodes.settings import (
     ReplayNodeSettings,
     SarNodeSettings,
 )
-from keensight.pipeline.settings import OutputSettings
+from keensight.pipeline.settings import AlertSettings, OutputSettings
 from keensight.robust.search.settings import SearchTrainSettings
 from keensight.robust.settings import ComputeSettings, EvalSettings, TrainSettings
 from keensight.sim.settings import RecordSettings, SimulatorSettings, StageSettings
@@ -46,6 +47,8 @@ _SECTIONS = {
     "Simulator node": (SimulatorSettings, "Those down to `objects_definition_file` have carla_ros_bridge's names."),
     "Export": (ExportSettings, "For `export`."),
     "Replay": (ReplayNodeSettings, "For the replay node, `run` and `demo`. `outputs` is the node's."),
+    "Autopilot": (AutopilotSettings, "For `detect`, `sar`, `run`, `demo`, `doctor` and the replay node."),
+    "Alerts": (AlertSettings, "For `sar` and `run`."),
     "Results": (OutputSettings, "For `detect` and `demo`."),
     "Evaluation": (EvalSettings, "For `eval`."),
     "Training": (TrainSettings, "For `train`."),

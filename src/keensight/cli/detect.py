@@ -8,7 +8,7 @@ from keensight.pipeline.settings import DetectSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_recording_arguments(parser, "A bag, a video, an image or a folder.")
+    add_recording_arguments(parser, "A stream, a bag, a video, an image or a folder.")
     add_flags(parser, DetectSettings, "detector", skip=["warmup"])
 
 

@@ -21,6 +21,8 @@ def announce(outcome: "Outcome") -> None:
     print(f"{outcome.detections} detections in {outcome.frames} frames.")
     for kind, frames in outcome.recognised.items():
         print(f"Searched as {kind}: {frames} frames.")
+    for assumption in outcome.assumptions:
+        print(f"Positions assume: {readable(assumption)}")
     for topic, score in outcome.scores.items():
         print(f"{topic} against ground truth: precision {score['precision']}, recall {score['recall']}.")
     for note in outcome.left_out[:_NOTES_SHOWN]:

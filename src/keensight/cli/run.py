@@ -10,7 +10,7 @@ from keensight.core.errors import SettingsError, require_extra
 from keensight.io.files import user_path
 from keensight.nodes.config import Config, read_config
 from keensight.nodes.settings import NODES, CameraNodeSettings, ReplaySettings
-from keensight.pipeline.settings import OutputSettings
+from keensight.pipeline.settings import PEOPLE, AlertSettings, OutputSettings
 
 _RUNS_OWN = {"out", *ReplaySettings.model_fields, *OutputSettings.model_fields}
 """Flags that are for the replay and the results, unless a node that runs has a setting of that name."""
@@ -38,6 +38,7 @@ def add_node_arguments(parser: argparse.ArgumentParser, nodes: Iterable[str]) ->
         add_flags(parser, NODES[name].settings, name, skip=taken, any_word=["method"])
         taken |= NODES[name].settings.model_fields.keys()
     add_flags(parser, OutputSettings, "results")
+    add_flags(parser, AlertSettings, "alerts")
 
 
 def run(options: argparse.Namespace) -> None:
@@ -46,13 +47,16 @@ def run(options: argparse.Namespace) -> None:
     for name, values in config.items():
         values |= NODES[name].settings.part_of(vars(options)).given()
     replay = ReplaySettings.part_of(own)
+    alerts = AlertSettings.part_of(vars(options))
+    if alerts.given() and not any(NODES[name].output == PEOPLE for name in config):
+        raise SettingsError(f"Alerts are for the sar node, which {options.config} lacks.")
     require_extra("ros", "Running nodes")
     from keensight.nodes.context import Saving
     from keensight.nodes.runner import RosOptions, run_nodes
 
     ros = RosOptions(options.network, options.namespace, ["--ros-args", *options.ros_args])
     saving = Saving(user_path(own["out"]), OutputSettings.part_of(own), announce) if "out" in own else None
-    run_nodes(config, replay, ros, saving)
+    run_nodes(config, replay, ros, saving, alerts)
 
 
 def _flags_left_by_nodes(config: Config, options: argparse.Namespace) -> dict[str, Any]:

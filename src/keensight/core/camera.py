@@ -34,6 +34,26 @@ class Intrinsics:
     def distorted(self) -> bool:
         return self.fisheye or bool(self.distortion.any())
 
+    @property
+    def is_plausible(self) -> bool:
+        (focal_x, _, x), (_, focal_y, y), _ = self.matrix.tolist()
+        if not (min(self.size) > 0 and focal_x > 0 and np.isfinite([*self.matrix.ravel(), *self.distortion]).all()):
+            return False
+        is_centred = 0.1 < x / self.size[0] < 0.9 and 0.1 < y / self.size[1] < 0.9
+        return is_centred and 0.5 < focal_y / focal_x < 2 and 0.5 < self.fov < 175
+
+    def cropped(self, left: float, top: float, size: tuple[int, int]) -> "Intrinsics":
+        return replace(self, matrix=self.matrix - [[0, 0, left], [0, 0, top], [0, 0, 0]], size=size)
+
+    def turned(self) -> "Intrinsics":
+        """Of its images when they are turned a quarter anticlockwise."""
+        (focal_x, _, x), (_, focal_y, y), _ = self.matrix.tolist()
+        distortion = self.distortion.astype(float)
+        if not self.fisheye:
+            distortion[2:4] = -self.distortion[3], self.distortion[2]
+        matrix = np.array([[focal_y, 0, y], [0, focal_x, self.size[0] - x], [0, 0, 1]])
+        return replace(self, matrix=matrix, size=self.size[::-1], distortion=distortion)
+
     def fits(self, size: tuple[int, int]) -> bool:
         """Whether an image of this size can be the calibrated one, scaled."""
         return abs(self.size[0] * size[1] / (self.size[1] * size[0]) - 1) <= 0.01

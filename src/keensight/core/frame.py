@@ -69,6 +69,8 @@ class Frame:
     thermal: ThermalData | None = None
     taken_at: int = 0
     """A photo's time by its camera's clock, in nanoseconds, if it says."""
+    clock_error: float = 0
+    """Where its stamp and its samples come from different clocks: the usual gap between those, in seconds."""
 
     def __post_init__(self) -> None:
         image: object = self.image

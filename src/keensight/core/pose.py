@@ -9,6 +9,8 @@ from transforms3d import euler, quaternions
 
 from keensight.core.arrays import Array
 
+_UPSIDE_DOWN = np.diag([1.0, -1, -1])
+
 
 @dataclass(frozen=True, eq=False)
 class Pose:
@@ -21,6 +23,20 @@ class Pose:
     def of(x: float = 0, y: float = 0, z: float = 0, roll: float = 0, pitch: float = 0, yaw: float = 0) -> "Pose":
         """From metres and degrees. Pitch 90 points the x axis straight down."""
         return Pose(np.array([x, y, z], float), euler.euler2mat(*np.radians([roll, pitch, yaw])))
+
+    @staticmethod
+    def from_ned(roll: float, pitch: float, yaw: float) -> "Pose":
+        """From degrees as aircraft give them: pitch -90 looks down, and yaw runs clockwise from north."""
+        return Pose.of(0, 0, 0, roll, -pitch, 90 - yaw)
+
+    @staticmethod
+    def from_ned_quaternion(quaternion: ArrayLike, *, from_nose: bool = False) -> "Pose | None":
+        """From an aircraft's w, x, y, z. None for the zeros and NaNs that it sends before it knows."""
+        parts = np.asarray(quaternion, float)
+        if not 0.9 < parts @ parts < 1.1:
+            return None
+        turned = Pose(rotation=_UPSIDE_DOWN @ quaternions.quat2mat(parts) @ _UPSIDE_DOWN)
+        return turned if from_nose else Pose.of(yaw=90) @ turned
 
     @property
     def degrees(self) -> Array:

@@ -19,6 +19,8 @@ _CHI_95 = 2.4477  # standard deviations to the edge of an ellipse that holds 95%
 class NoPosition:
     reason: str
     remedy: str = ""
+    seen_from: tuple[float, float] | None = None
+    """The camera's latitude and longitude, if at least those are known."""
 
     def __str__(self) -> str:
         return f"{self.reason} {self.remedy}".strip()
@@ -74,4 +76,7 @@ def position_fields(place: Position | NoPosition) -> dict[str, Any]:
     """As results and journals have it."""
     if isinstance(place, Position):
         return {"position": place.as_json()}
+    if place.seen_from:
+        latitude, longitude = place.seen_from
+        return {"no_position": f"{place} It was seen from {latitude:.6f}, {longitude:.6f}."}
     return {"no_position": str(place)}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from keensight.core.camera import Intrinsics
 from keensight.core.detections import Detections
 from keensight.core.pose import Pose
 from keensight.core.position import Datum, NoPosition
+
+HeightDatum = Datum | Literal["ground"]
+"""`ground` is the point that the camera looks at, as a laser measures it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +73,7 @@ class Home(Sample):
 
     latitude: float
     longitude: float
+    above_sea: float = math.nan
 
     @property
     def is_timeless(self) -> bool:
@@ -80,7 +84,7 @@ class Home(Sample):
 class Height(Sample):
     name = "height"
 
-    datum: Datum
+    datum: HeightDatum
     metres: float
 
     @property
@@ -109,16 +113,28 @@ class BodyPose(Sample):
 
 
 @dataclass(frozen=True, eq=False)
-class GimbalAttitude(Sample):
-    """The camera's body frame (x ahead, y left, z up) in east, north, up."""
+class Attitude(Sample):
+    """A frame whose x is ahead, y left and z up, in east, north, up."""
 
-    name = "gimbal's attitude"
     has_attitude = True
 
     pose: Pose
 
-    def toward(self, other: "GimbalAttitude", share: float) -> "GimbalAttitude":
+    def toward(self, other: Any, share: float) -> Any:
         return replace(other, pose=self.pose.toward(other.pose, share))
+
+
+@dataclass(frozen=True, eq=False)
+class BodyAttitude(Attitude):
+    name = "aircraft's attitude"
+
+
+@dataclass(frozen=True, eq=False)
+class GimbalAttitude(Attitude):
+    name = "gimbal's attitude"
+
+    follows_heading: bool = False
+    """Whether its yaw counts from the aircraft's nose, and not from east."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +143,8 @@ class Lens(Sample):
 
     intrinsics: Intrinsics | None
     """None where the camera says that it is not calibrated."""
+    rectified: Intrinsics | None = None
+    """Of its images once they are rectified."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,23 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from keensight.core.history import History
-from keensight.core.position import Datum
-from keensight.core.samples import BodyPose, Fix, GimbalAttitude, Height, Home, Lens, Missing, Sample, Transform
+from keensight.core.samples import (
+    Attitude,
+    BodyAttitude,
+    BodyPose,
+    Fix,
+    GimbalAttitude,
+    Height,
+    HeightDatum,
+    Home,
+    Lens,
+    Missing,
+    Sample,
+    Transform,
+)
 from keensight.core.transforms import TransformTree
 
-_ABOUT_POSE = (BodyPose, Fix, GimbalAttitude, Height, Home, Missing, Transform)
+_ABOUT_POSE = (Attitude, BodyPose, Fix, Height, Home, Missing, Transform)
 
 
 class Telemetry:
@@ -17,18 +29,23 @@ class Telemetry:
         self.lenses = History[Lens](Lens.name)
         self.fixes = History[Fix](Fix.name)
         self.body_poses = History[BodyPose](BodyPose.name)
+        self.body_attitudes = History[BodyAttitude](BodyAttitude.name)
         self.gimbal = History[GimbalAttitude](GimbalAttitude.name)
-        self.heights: dict[Datum, History[Height]] = {
+        self.heights: dict[HeightDatum, History[Height]] = {
             "take-off": History(Height.name),
             "sea-level": History(Height.name),
+            "ground": History(Height.name),
         }
         self.home: Home | None = None
+        self.latest_attitude = 0
+        """Its stamp."""
         self.tells_of_pose = False
         """Whether anything has spoken of where the camera is. If not, nobody expects positions."""
         self._histories: dict[Hashable, History[Any]] = {
             Lens: self.lenses,
             Fix: self.fixes,
             BodyPose: self.body_poses,
+            BodyAttitude: self.body_attitudes,
             GimbalAttitude: self.gimbal,
             **{(Height, datum): history for datum, history in self.heights.items()},
         }
@@ -37,6 +54,8 @@ class Telemetry:
     def add(self, samples: Iterable[Sample]) -> None:
         for sample in samples:
             self.tells_of_pose |= isinstance(sample, _ABOUT_POSE)
+            if sample.has_attitude and not sample.is_timeless:
+                self.latest_attitude = sample.stamp
             if isinstance(sample, Transform):
                 self.transforms.add(sample)
             elif isinstance(sample, Home):

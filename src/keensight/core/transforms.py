@@ -41,6 +41,11 @@ class TransformTree:
         parent_in_root = self._along(above_parent[: above_parent.index(root)], stamp, timeout)
         return parent_in_root.inverse() @ child_in_root
 
+    def is_rigid(self, child: str, parent: str) -> bool:
+        """Whether only static transforms lead up from one frame to the other."""
+        above = self._ancestors(child)
+        return parent in above and all(isinstance(self._links[name], Pose) for name in above[: above.index(parent)])
+
     def _along(self, frames: list[str], stamp: int, timeout: float) -> Pose:
         pose = Pose()
         for name in frames:

@@ -31,6 +31,11 @@ class CameraPose:
     position_covariance: Array
     angle_variances: Array
     """About east, north and up, in square radians."""
+    ranged_point: Array | None = None
+    """Where a laser has met the ground."""
+    mistimed: Pose | None = None
+    """The pose if the clock were wrong by its standard deviation."""
+    assumptions: tuple[str, ...] = ()
 
     def known_origin(self) -> EnuOrigin:
         if isinstance(self.origin, NoPosition):

@@ -12,6 +12,7 @@ from keensight.core.frame import Frame
 from keensight.core.position import NoPosition, NoPositionError, Position
 from keensight.core.telemetry import Telemetry
 from keensight.geo.camera_pose import CameraPose
+from keensight.geo.delay import Delay
 from keensight.geo.ground import open_ground
 from keensight.geo.pose_estimator import PoseEstimator
 from keensight.geo.settings import GeoSettings
@@ -49,9 +50,16 @@ class Geolocator:
         if telemetry is not self._estimator.telemetry:  # another recording has begun
             self._estimator = PoseEstimator(self._settings, telemetry)
         try:
-            return self._estimator(frame)
+            camera = self._estimator(frame)
         except NoPositionError as error:
-            return error.failure
+            fix = telemetry.fixes.find(frame.exposed_at, 1 if frame.sequential else frame.clock_error)
+            return replace(error.failure, seen_from=(fix.latitude, fix.longitude) if fix else None)
+        return replace(camera, assumptions=(self._ground.assumption(camera), *camera.assumptions))
+
+    @property
+    def delay(self) -> Delay | None:
+        """Of a video whose delay was not given."""
+        return self._estimator.delays.delay if self._estimator.delays else None
 
     def with_pose(self, frame: Frame, camera: CameraPose | NoPosition | None) -> Frame:
         """The frame with its intrinsics, pose and ground, if they are known."""
@@ -99,13 +107,15 @@ class Geolocator:
         origin = camera.known_origin()
         # From above, a box's centre is on the object. From the side, its lower edge is on the ground.
         centres = camera.rays(found.centres)
-        feet = camera.rays(np.column_stack([found.centres[:, 0], found.upright().boxes[:, 3]]))
+        upright = found.upright()
+        half_depths = upright.sizes.min(axis=1) / 2 * (-centres[:, 2]).clip(0)  # it is about as deep as it is wide
+        feet = camera.rays(np.column_stack([found.centres[:, 0], upright.boxes[:, 3] - half_depths]))
         steep = centres[:, 2] < -_STEEP
         rays = np.where(steep[:, None], centres, feet)
         near_horizon = rays[:, 2] > -_LEAST_DESCENT
         rays[near_horizon] = 0, 0, -1
         hits = self._ground.intersect(camera, rays, steep * _CENTRE_HEIGHT)
-        covariances = _covariances(camera, rays, hits.points, hits.sigmas)
+        covariances = _covariances(camera, rays, hits.points, hits.sigmas, self._settings.lens_sigma)
         positions: list[Position | NoPosition] = []
         for row, (latitude, longitude) in enumerate(origin.to_geodetic(np.nan_to_num(hits.points)).tolist()):
             if near_horizon[row]:
@@ -129,13 +139,26 @@ def _near_enough_for_a_person(camera: CameraPose, outline: Array) -> Array | Non
     return outline[nearest] + shares[:, None] * (outline - outline[nearest])
 
 
-def _covariances(camera: CameraPose, rays: Array, points: Array, height_sigmas: Array) -> Array:
-    """First-order errors from the fix, the height above the ground, and turns about east, north and up."""
+def _covariances(camera: CameraPose, rays: Array, points: Array, height_sigmas: Array, lens_sigma: float) -> Array:
+    """First-order errors from the fix, the height, turns about east, north and up, the lens and the clock."""
     slant = rays[:, :2] / -rays[:, 2:]  # metres along the ground for each metre of height
     lengths = (camera.pose.position[2] - points[:, 2]) / -rays[:, 2]
     turned = np.cross(np.eye(3)[:, None], rays)  # axis, ray, xyz
     by_angle = lengths[:, None] * (turned[..., :2] + slant * turned[..., 2:])
     by_height = slant * np.hypot(height_sigmas, _CENTRE_SIGMA)[:, None]
     total = np.einsum("a,ani,anj->nij", camera.angle_variances, by_angle, by_angle)
-    total += by_height[:, :, None] * by_height[:, None]
+    ends = camera.pose.position + lengths[:, None] * rays
+    in_camera = rays @ camera.pose.rotation
+    zoomed = (in_camera * (1 + lens_sigma, 1 + lens_sigma, 1)) @ camera.pose.rotation.T
+    shifts = [by_height, _shifts(camera.pose.position, zoomed, ends)]
+    if camera.mistimed:
+        shifts.append(_shifts(camera.mistimed.position, in_camera @ camera.mistimed.rotation.T, ends))
+    for shift in shifts:
+        total += shift[:, :, None] * shift[:, None]
     return total + camera.position_covariance + np.eye(2) * _CENTRE_SIGMA**2
+
+
+def _shifts(position: Array, rays: Array, points: Array) -> Array:
+    """How far from the points other rays come down."""
+    lengths = (position[2] - points[:, 2]) / np.maximum(-rays[:, 2], _LEAST_DESCENT / 2)
+    return (position + lengths[:, None] * rays - points)[:, :2]

@@ -16,6 +16,7 @@ from keensight.io.files import user_path
 _MOST_RELIEF = 30.0
 _UNKNOWN_TAKE_OFF = 100.0  # metres assumed between take-off and the start of a recording that does not say
 _REACH = 1500.0  # metres of terrain around the camera
+_LASER_SIGMA = 3.0  # it may have met a tree
 _STEPS = 256
 _WINDOW_CELLS = 2048
 
@@ -31,6 +32,8 @@ class Hits(NamedTuple):
 class Ground(Protocol):
     datum: Datum
 
+    def assumption(self, camera: CameraPose) -> str: ...
+
     def intersect(self, camera: CameraPose, rays: Array, lift: Array) -> Hits:
         """The ground under the point where each ray comes within `lift` of it."""
 
@@ -44,23 +47,34 @@ class FlatGround:
         self._settings = settings
         self.datum: Datum = "take-off" if settings.ground_datum == "auto" else settings.ground_datum
 
+    def assumption(self, camera: CameraPose) -> str:
+        if self._ranged_point(camera) is not None:
+            return "The ground is flat, at the height where the laser met it."
+        return f"The ground is flat, {self._settings.ground_altitude:g} m above {self.datum}."
+
+    def _ranged_point(self, camera: CameraPose) -> Array | None:
+        return None if self._settings.ground_altitude else camera.ranged_point
+
     def intersect(self, camera: CameraPose, rays: Array, lift: Array) -> Hits:
         settings = self._settings
         position = camera.pose.position
         if not (level := camera.levels.get(self.datum)):
             raise _other_datum(camera, self.datum)
-        z = settings.ground_altitude - level.altitude
+        ranged = self._ranged_point(camera)
+        z = settings.ground_altitude - level.altitude if ranged is None else ranged[2]
         if position[2] <= z + lift.max(initial=0):
             raise NoPositionError("The camera is not above the ground as it is set.", "Set ground_altitude or terrain.")
         points = position + rays * ((z + lift - position[2]) / np.where(rays[:, 2] < 0, rays[:, 2], np.nan))[:, None]
         points[:, 2] = z
-        if camera.take_off is None:
+        if ranged is not None:
+            away = np.linalg.norm(points - ranged, axis=1)
+        elif camera.take_off is None:
             away = _UNKNOWN_TAKE_OFF + np.linalg.norm(points[:, :2], axis=1)
         else:
             away = np.linalg.norm(points[:, :2] - camera.take_off, axis=1)
         relief = np.minimum(settings.slope_sigma * away, _MOST_RELIEF)
         sigmas = np.sqrt(level.sigma**2 + settings.ground_sigma**2 + relief**2)
-        return Hits(points, np.full(len(rays), settings.ground_altitude), sigmas)
+        return Hits(points, np.full(len(rays), z + level.altitude), sigmas)
 
 
 class Terrain:
@@ -82,6 +96,9 @@ class Terrain:
         self._grid = np.zeros((0, 0))
         self._lowest = math.nan
         self._to_cell = np.zeros((3, 2))
+
+    def assumption(self, camera: CameraPose) -> str:
+        return f"The terrain model's heights are above {self.datum}."
 
     def intersect(self, camera: CameraPose, rays: Array, lift: Array) -> Hits:
         origin = camera.known_origin()
@@ -106,16 +123,23 @@ class Terrain:
         return Hits(points, points[:, 2] + level.altitude, sigmas)
 
     def _level(self, camera: CameraPose, origin: EnuOrigin) -> Level:
-        """The surer of two ways to the model's datum: an altitude above it, or the model's height at take-off."""
+        """The surest way to the model's datum: an altitude above it, or its height at take-off or under the laser."""
         ways = [camera.levels[self.datum]] if self.datum in camera.levels else []
+        sigma = self._settings.ground_sigma
         if camera.take_off is not None and (relative := camera.levels.get("take-off")):
-            [column], [row] = self._cells(origin.to_geodetic(camera.take_off[None])).T
-            height = self._read(column - 0.5, row - 0.5, 1, 1, (1, 1))[0, 0]
-            if math.isfinite(height):
-                ways.append(Level(height + relative.altitude, math.hypot(relative.sigma, self._settings.ground_sigma)))
+            height = self._height_at(origin, camera.take_off)
+            ways.append(Level(height + relative.altitude, math.hypot(relative.sigma, sigma)))
+        if camera.ranged_point is not None:
+            height = self._height_at(origin, camera.ranged_point[:2])
+            ways.append(Level(height - camera.ranged_point[2], math.hypot(_LASER_SIGMA, sigma)))
+        ways = [level for level in ways if math.isfinite(level.altitude)]
         if not ways:
             raise _other_datum(camera, self.datum)
         return min(ways, key=lambda level: level.sigma)
+
+    def _height_at(self, origin: EnuOrigin, point: Array) -> float:
+        [column], [row] = self._cells(origin.to_geodetic(point[None])).T
+        return float(self._read(column - 0.5, row - 0.5, 1, 1, (1, 1))[0, 0])
 
     def _load(self, origin: EnuOrigin, position: Array) -> Array:
         """Hold the terrain around the camera, and give what to add to map points to look them up in it."""
@@ -169,5 +193,5 @@ def _other_datum(camera: CameraPose, datum: Datum) -> NoPositionError:
     known = " and ".join(camera.levels)
     return NoPositionError(
         f"The ground's height is above '{datum}', and the camera's is known only above {known}.",
-        "Give the ground in that datum, and set ground_datum.",
+        "Give the ground in that datum, and set ground_datum. For a terrain model, take_off is enough.",
     )

@@ -17,5 +17,16 @@ class TelemetrySettings(Settings):
         return round((self.video_delay or 0) * 1e9)
 
 
-class SourceSettings(TelemetrySettings):
+class AutopilotSettings(Settings):
+    """For a source that has no telemetry of its own."""
+
+    mavlink: str = Field("", description="A stream's MAVLink: udpin:HOST:PORT, tcp:HOST:PORT or /dev/ttyUSB0,57600.")
+    telemetry: str = Field("", description="The autopilot's log of a video or photos: a .tlog, .ulg or .bin file.")
+    start_time: str = Field(
+        "",
+        description="When the first picture was taken, as 2027-01-08T10:15:30Z. Unset, its file says.",
+    )
+
+
+class SourceSettings(TelemetrySettings, AutopilotSettings):
     topic: str = Field("", description="The bag's image topic, where it has several.")

@@ -30,7 +30,7 @@ def open_replayed(config: Config, replay: ReplaySettings) -> Source:
         for setting, value in TelemetrySettings.part_of(values).given().items():
             if telemetry.setdefault(setting, value) != value:
                 raise SettingsError(f"The nodes of a replay share its telemetry. Give them the same {setting}.")
-    return open_recording(replay.source, replay.topic, GeoSettings.parse(telemetry), searching)
+    return open_recording(replay.source, replay.topic, GeoSettings.parse(telemetry), searching, replay)
 
 
 @contextmanager

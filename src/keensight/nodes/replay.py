@@ -15,6 +15,7 @@ from keensight.io.ros import messages, msg_types
 from keensight.io.ros.detections import stamp_of_detections
 from keensight.io.ros.images import encode_image, header_of
 from keensight.io.ros.republish import published_name
+from keensight.io.settings import AutopilotSettings
 from keensight.io.sources import Source, open_source
 from keensight.nodes.context import ReplayedFrames
 from keensight.nodes.job_node import JobNode
@@ -46,7 +47,9 @@ class ReplayNode(JobNode):
         self._settings = Parameters(self, ReplayNodeSettings).settings
         if not source and not self._settings.source:
             raise KeensightError("The replay node needs a bag, a video or images. Set its 'source' parameter.")
-        self._source = source or open_source(self._settings.source, self._settings.topic)
+        self._source = source or open_source(
+            self._settings.source, self._settings.topic, **self._settings.given(AutopilotSettings)
+        )
         self._replayed = replayed
         self._every_frame = every_frame
         self._images = self.create_publisher(message_class(msg_types.IMAGE), "image", 1)
@@ -69,7 +72,7 @@ class ReplayNode(JobNode):
             pause = min(max(frame.play_time - previous.play_time, 0), _MAX_PAUSE_NS) if previous else 0
             self._publish_telemetry(frame)
             due = max(due + pause / 1e9 / self._settings.rate, time.monotonic())
-            if self.stopping.wait(due - time.monotonic()):
+            if self.stopping.wait(0 if self._source.is_live else due - time.monotonic()):
                 return
             while not self._answers.empty():
                 self._answers.get()
@@ -83,6 +86,10 @@ class ReplayNode(JobNode):
         if previous and not self._every_frame:
             self._is_answered(previous, _LAST_ANSWER_S)
             self.stopping.wait(0.2)  # for that answer to reach other subscribers
+
+    def stop(self) -> None:
+        self._source.stop()
+        super().stop()
 
     def _hear(self, topic: str, data: bytes) -> None:
         self._answers.put((topic, stamp_of_detections(data)))

@@ -1,11 +1,13 @@
 """Runs nodes in one process, for `keensight run` and `keensight demo`."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from keensight.core.errors import ModelError, SettingsError
+from keensight.io.settings import AutopilotSettings
+from keensight.io.sources.addresses import without_secrets
 from keensight.nodes import dds
 from keensight.nodes.camera_node import CameraNode
 from keensight.nodes.config import Config, as_arguments
@@ -15,6 +17,7 @@ from keensight.nodes.parameters import overrides
 from keensight.nodes.programs import node_class
 from keensight.nodes.session import Session
 from keensight.nodes.settings import NODES, OUTPUTS, ReplaySettings, camera_topic, is_ros_name
+from keensight.pipeline.settings import AlertSettings
 
 if TYPE_CHECKING:
     from keensight.io.sources import Source
@@ -27,7 +30,9 @@ class RosOptions:
     arguments: Sequence[str] = ()
 
 
-def run_nodes(config: Config, replay: ReplaySettings, ros: RosOptions, saving: Saving | None = None) -> None:
+def run_nodes(
+    config: Config, replay: ReplaySettings, ros: RosOptions, saving: Saving | None, alerts: AlertSettings
+) -> None:
     """Until a signal comes, or a replay or a node's job has ended."""
     config = {name: dict(values) for name, values in config.items() if not (replay.source and NODES[name].simulates)}
     _check(config, replay, saving)
@@ -40,6 +45,11 @@ def run_nodes(config: Config, replay: ReplaySettings, ros: RosOptions, saving: S
 
             source = recording.open_replayed(config, replay) if replay.source else None
             results = stack.enter_context(recording.saved(config, source, saving, context)) if saving else None
+        if alerts.tak or replay.mavlink:
+            from keensight.pipeline.alerts import Alerts
+
+            pilot = source if replay.mavlink else None
+            context.sinks.append(stack.enter_context(closing(Alerts(alerts, pilot, context.left_out))))
         session = stack.enter_context(Session(_in_namespace(ros.namespace), network=dds.opens_network(ros.network)))
         cameras = _start_camera_nodes(session, config, replay, ros, context)
         if results:
@@ -49,7 +59,8 @@ def run_nodes(config: Config, replay: ReplaySettings, ros: RosOptions, saving: S
             extra = [] if cameras else ros.arguments
             jobs.append(session.add(node_class(name)(cli_args=[*as_arguments(config[name]), *extra])))
         if source:
-            jobs.append(session.add(_replay_node(source, replay, cameras, context, every_frame=bool(saving))))
+            in_step = bool(saving) and not source.is_live
+            jobs.append(session.add(_replay_node(source, replay, cameras, context, every_frame=in_step)))
         session.spin(until=lambda: any(job.finished() for job in jobs) or bool(source and context.save_error))
 
 
@@ -57,6 +68,8 @@ def _check(config: Config, replay: ReplaySettings, saving: Saving | None) -> Non
     camera_counts = [len(values.get("cameras", ())) for name, values in config.items() if name in OUTPUTS]
     if (replay.source or replay.topic or saving) and (not camera_counts or max(camera_counts) > 1):
         raise SettingsError("--source, --topic and --out serve one camera of a detector or sar node. Leave them out.")
+    if replay.given(AutopilotSettings) and not replay.source:
+        raise SettingsError("--mavlink and --telemetry serve --source. A ROS camera takes its poses from topics.")
     if replay.topic and not replay.source and not is_ros_name(replay.topic):
         raise SettingsError(f"'{replay.topic}' is not a ROS topic name. Give one such as /camera/image_raw.")
 
@@ -98,10 +111,11 @@ def _replay_node(
     source: "Source", replay: ReplaySettings, nodes: list[CameraNode[Any]], context: RunContext, *, every_frame: bool
 ) -> JobNode:
     topics = {"image": _resolved(nodes[0], "image")} | {node.output: _resolved(node, node.output) for node in nodes}
+    outputs = tuple(node.output for node in nodes)
     return node_class("replay")(
         source,
         context.replayed,
         every_frame=every_frame,
-        parameter_overrides=overrides(replay.given() | {"outputs": tuple(node.output for node in nodes)}),
+        parameter_overrides=overrides(replay.given() | {"source": without_secrets(replay.source), "outputs": outputs}),
         cli_args=["--ros-args", *(word for name, topic in topics.items() for word in ("-r", f"{name}:={topic}"))],
     )

@@ -13,6 +13,7 @@ from keensight.core.settings import Settings
 from keensight.detect.settings import Names
 from keensight.dta.settings import OptimizeSettings
 from keensight.geo.settings import GeoSettings
+from keensight.io.settings import AutopilotSettings
 from keensight.pipeline.settings import DETECTIONS, PEOPLE, DetectSettings, SearchSettings
 from keensight.sim.settings import SimulatorSettings
 
@@ -52,8 +53,8 @@ class DtaNodeSettings(OptimizeSettings):
     overwrite: bool = Field(False, description="Replace the results that are in that folder.")
 
 
-class ReplaySettings(Settings):
-    source: str = Field("", description="A bag, a video, an image or a folder.")
+class ReplaySettings(AutopilotSettings):
+    source: str = Field("", description="A stream, a bag, a video, an image or a folder.")
     topic: str = Field("", description="The bag's image topic, where it has several.")
     rate: float = Field(1.0, gt=0, le=1000, description="Playback speed, as a multiple of real time.")
     loop: bool = Field(False, description="Start again at the end.")

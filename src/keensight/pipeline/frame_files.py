@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
 
+from keensight.geo.camera_pose import CameraPose
 from keensight.io.pixels import to_jpeg
 from keensight.io.writers import JSONL, BagWriter, JsonlWriter, VideoWriter
 from keensight.pipeline.result import FrameResult
@@ -34,6 +35,8 @@ class FrameFiles(ExitStack):
         self._summary.add(found, result.seconds)
         if result.recognised:
             self._summary.recognised[result.recognised] += 1
+        if isinstance(result.camera, CameraPose):
+            self._summary.assumptions.update(result.camera.assumptions)
         if self._bag:
             self._bag.add(frame, result.outputs)
         if self._video:

@@ -15,11 +15,19 @@ from keensight.core.settings import Settings
 from keensight.detect.settings import DetectorSettings
 from keensight.geo.settings import GeoSettings
 from keensight.io.files import readable, user_path
-from keensight.io.settings import TelemetrySettings
+from keensight.io.settings import AutopilotSettings, TelemetrySettings
 from keensight.io.sources import Source, open_source
+from keensight.pipeline.alerts import Alerts
 from keensight.pipeline.pipeline import Detecting, Pipeline, Searching, load_detector, load_localiser
 from keensight.pipeline.results import Job, Outcome, Results
-from keensight.pipeline.settings import DETECTIONS, PEOPLE, DetectSettings, OutputSettings, SearchSettings
+from keensight.pipeline.settings import (
+    DETECTIONS,
+    PEOPLE,
+    AlertSettings,
+    DetectSettings,
+    OutputSettings,
+    SearchSettings,
+)
 from keensight.sar.captures import open_search_source
 from keensight.sar.methods import autoencoder
 from keensight.sar.settings import LocaliserSettings
@@ -49,21 +57,29 @@ def process(
         detect = not search or not settings.keys().isdisjoint(DetectorSettings.model_fields)
     if not (detect or search):
         raise SettingsError("There is nothing to do. Pass detect=True or search=True.")
-    _refuse_unknown(settings, [OutputSettings, DetectSettings if detect else None, SearchSettings if search else None])
+    kinds: list[type[Settings]] = [OutputSettings, AutopilotSettings]
+    kinds += [DetectSettings] * detect + [SearchSettings, AlertSettings] * search
+    _refuse_unknown(settings, kinds)
+    autopilot = AutopilotSettings.part_of(settings)
     geo = GeoSettings.part_of(settings)
     detecting = DetectSettings.part_of(settings).changed(warmup=()) if detect else None
     searching = SearchSettings.part_of(settings) if search else None
     trains = bool(searching and searching.method == "autoencoder" and not searching.autoencoder)
     job = Job(
         outputs=[name for name, wanted in ((DETECTIONS, detect), (PEOPLE, search)) if wanted],
-        settings={"topic": topic} | (detecting.given() if detecting else {}) | (searching.given() if searching else {}),
-        source=open_recording(source, topic, geo, searching),
+        settings={"topic": topic}
+        | autopilot.given()
+        | (detecting.given() if detecting else {})
+        | (searching.given() if searching else {}),
+        source=open_recording(source, topic, geo, searching, autopilot),
         other_files=[autoencoder.FILE] if trains else [],
     )
     assert job.source
+    if trains and job.source.is_live:
+        raise SettingsError("An autoencoder cannot be trained on a stream. Give a trained one as --autoencoder.")
     with Results(user_path(out), job, OutputSettings.part_of(settings), on_end) as results, ExitStack() as stack:
         if searching and trains:
-            footage = open_recording(source, topic, geo, searching)
+            footage = open_recording(source, topic, geo, searching, autopilot)
             searching = _with_trained_autoencoder(searching, footage, results.folder.work / autoencoder.FILE)
             log.info("Wrote %s", readable(user_path(out) / autoencoder.FILE))
         sightings = stack.enter_context(closing(Sightings(results.journal))) if searching else None
@@ -73,17 +89,28 @@ def process(
             Searching(load_localiser(searching), sightings) if searching and sightings else None,
         )
         results.pipelines.append(pipeline)
-        for frame in tqdm(job.source, total=job.source.length, unit="frame", mininterval=0.5, disable=not progress):
-            pipeline(frame, [results])
+        pilot = job.source if autopilot.mavlink and searching else None
+        frames = stack.enter_context(closing(iter(job.source)))
+        alerts = stack.enter_context(closing(Alerts(AlertSettings.part_of(settings), pilot, results.notes)))
+        try:
+            for frame in tqdm(frames, total=job.source.length, unit="frame", mininterval=0.5, disable=not progress):
+                pipeline(frame, [alerts, results])
+        except KeyboardInterrupt:
+            if not job.source.is_live:  # else that is how it ends
+                raise
     return results.outcome
 
 
 def open_recording(
-    source: str | PathLike[str], topic: str, geo: GeoSettings, searching: SearchSettings | None
+    source: str | PathLike[str],
+    topic: str,
+    geo: GeoSettings,
+    searching: SearchSettings | None,
+    autopilot: AutopilotSettings,
 ) -> Source:
     """For a search, a capture is one frame. For the detector alone, it is its photos."""
-    telemetry = geo.given(TelemetrySettings)
-    if searching:
+    telemetry = geo.given(TelemetrySettings) | autopilot.given(AutopilotSettings)
+    if searching and not autopilot.telemetry:
         return open_search_source(source, topic, fov=searching.fov, distance=searching.focus, **telemetry)
     return open_source(source, topic, **telemetry)
 
@@ -101,8 +128,8 @@ def _with_trained_autoencoder(settings: SearchSettings, footage: Source, path: P
     return settings.changed(autoencoder=str(path))
 
 
-def _refuse_unknown(values: dict[str, Any], kinds: list[type[Settings] | None]) -> None:
-    known = [name for kind in kinds if kind for name in kind.model_fields]
+def _refuse_unknown(values: dict[str, Any], kinds: list[type[Settings]]) -> None:
+    known = [name for kind in kinds for name in kind.model_fields]
     for name in values:
         if name not in known:
             raise SettingsError(f"Unknown setting '{name}'. {suggestion(name, known)}")

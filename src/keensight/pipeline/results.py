@@ -1,6 +1,7 @@
 """The sink that fills a run's result folder: detections.jsonl, a bag, a video, a search's maps and a report."""
 
 import json
+import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -57,6 +58,8 @@ class Outcome:
     """All that was not searched or not reported."""
     recognised: dict[str, int] = field(default_factory=dict)
     """For each kind of picture but ordinary colour, how many frames the search took for it."""
+    assumptions: list[str] = field(default_factory=list)
+    """What the positions rest on."""
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     """Precision and recall for each output, where the source has ground truth."""
     report: Path | None = None
@@ -79,6 +82,8 @@ class Results:
         self._source_name = readable(job.source.path.resolve().name) if job.source else ""
         inputs = [job.source.path] if job.source else []
         self._identity = [*(path.resolve() for path in inputs), settings.bag, settings.video, job.settings]
+        if not job.source or job.source.is_live:  # it cannot be run again, so the same command must not replace it
+            self._identity.append(time.time_ns())
         names = [JSONL, BAG, VIDEO, REPORT, RUN, *job.other_files]
         if self._is_search:
             names += [JOURNAL, *maps.FILES]
@@ -159,6 +164,13 @@ class Results:
 
     def _sum_up(self) -> None:
         self.outcome.recognised = dict(self._summary.recognised)
+        assumptions = self.outcome.assumptions
+        assumptions += [f"{text} ({frames} frames)" for text, frames in self._summary.assumptions.items()]
+        for delay in filter(None, [pipeline.geolocator.delay for pipeline in self.pipelines[:1]]):
+            how = "by the picture's motion" if delay.is_measured else "which is a guess, as the camera hardly turned"
+            assumptions.append(
+                f"The video is {delay.value:.2f} ± {delay.sigma:.2f} s late, {how}. video_delay fixes it."
+            )
         left_out = self.outcome.left_out
         if self._summary.omitted:
             left_out.append(omitted_note(self._summary.omitted, self._summary.crowded_frames))
@@ -178,6 +190,8 @@ class Results:
         run = {"format_version": FORMAT_VERSION, "frames": frames, "complete": complete, "left_out": warnings}
         if self.outcome.recognised:
             run["recognised"] = self.outcome.recognised
+        if self.outcome.assumptions:
+            run["assumptions"] = self.outcome.assumptions
         write_atomically(work / RUN, json.dumps(run, indent=1).encode())
         search = None
         if self._is_search:
@@ -193,6 +207,7 @@ class Results:
             source=self._source_name,
             model=", and ".join(dict.fromkeys(pipeline.description for pipeline in self.pipelines)),
             warnings=warnings,
+            assumptions=self.outcome.assumptions,
             summary=self._summary,
             search=search,
             scores=self.outcome.scores,

@@ -26,3 +26,8 @@ class OutputSettings(Settings):
     bag: bool = Field(True, description="Write the frames and detections as a bag.")
     video: bool = Field(True, description="Write an annotated video.")
     overwrite: bool = Field(False, description="Replace results that are already in the folder.")
+
+
+class AlertSettings(Settings):
+    alert_score: float = Field(0.75, gt=0, le=1, description="The score from which a sighting is sent as an alert.")
+    tak: str = Field("", description="A TAK server that gets alerts as markers: tcp://HOST:PORT or udp://HOST:PORT.")

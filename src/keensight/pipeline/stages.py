@@ -97,6 +97,8 @@ class KeepSightings(Stage):
 
     def __call__(self, result: FrameResult) -> None:
         footprint = self._geolocator.footprint(result.camera) if isinstance(result.camera, CameraPose) else None
+        if isinstance(result.camera, NoPosition) and result.camera.seen_from:
+            self._sightings.add_to_track(result.camera.seen_from)
         people = result.outputs[PEOPLE]
         scenes = self._scenes
         result.sightings = self._sightings.add(people, result.frame, self, scenes.motion, scenes.width, footprint)

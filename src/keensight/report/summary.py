@@ -23,6 +23,7 @@ class Summary:
         self.omitted = self.crowded_frames = 0
         self.classes: dict[str, _Tally] = defaultdict(_Tally)
         self.recognised = Counter[str]()
+        self.assumptions = Counter[str]()
         self.counts = EvenSample[int](400)
         self.pictures = EvenSample[tuple[str, bytes]](24)
         self._seconds = EvenSample[float](2000)

@@ -23,7 +23,7 @@ def prepare(dataset: Dataset, classes: ClassMap, settings: CommonSettings, *, or
     if dataset.layout == "DOTA":
         samples = [tile for sample in samples for tile in _tiles(sample, settings.scene_tile)]
     if settings.limit:
-        samples = spread(samples, settings.limit)
+        samples = list(spread(samples, settings.limit))
     if not oriented:
         samples = [replace(each, objects=each.objects.upright(), ignored=each.ignored.upright()) for each in samples]
     return replace(dataset, samples=samples)

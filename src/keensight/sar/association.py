@@ -69,7 +69,7 @@ def associate(hits: Sequence[Hit], near: Sequence[Sighting], observation: Observ
             reach = gates * 2 * observation.person_width
             fitting = ~is_located & is_own & (gaps < reach)
         costs = gaps / np.sqrt(gates * reach) + np.nan_to_num(unlikeness, nan=_ALIKE) / (2 * _UNLIKE)
-        pairs += [(costs[column], row, column) for column in np.flatnonzero(fitting)]
+        pairs += [(costs[column], row, column) for column in np.flatnonzero(fitting).tolist()]
     taken = set()
     for _, row, column in sorted(pairs):
         if partners[row] is None and column not in taken:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from keensight.core.arrays import Array
 from keensight.core.frame import Frame, Image, channels
 from keensight.sar.palettes import Palette, find_palette
 from keensight.sar.pictures import is_grey
@@ -98,7 +99,7 @@ def _without_overlay(heat: Heat, coloured: Image | None) -> Heat:
     white = (image >= 252).view(np.uint8)
     strokes = cv2.morphologyEx(white, cv2.MORPH_TOPHAT, np.ones((4, 4), np.uint8))
     lines = [cv2.morphologyEx(strokes, cv2.MORPH_OPEN, np.ones(shape, np.uint8)) for shape in ((1, 21), (21, 1))]
-    mask = lines[0] | lines[1]
+    mask: Array = cv2.bitwise_or(*lines)
     if coloured is not None and coloured.any():
         _, labels, stats, centres = cv2.connectedComponentsWithStats(coloured.view(np.uint8))
         sizes = stats[:, 2:4]
@@ -108,7 +109,7 @@ def _without_overlay(heat: Heat, coloured: Image | None) -> Heat:
             at_edge & (stats[:, 4] > 12) & (heat.delivered_as == "grey")
         )
         is_drawn[0] = False
-        mask |= is_drawn.view(np.uint8).take(labels)
+        mask |= is_drawn.view(np.uint8).take(labels.astype(np.intp))
     if not mask.any():
         return heat
     painted = cv2.inpaint(image, cv2.dilate(mask, np.ones((3, 3), np.uint8)), 2, cv2.INPAINT_NS)

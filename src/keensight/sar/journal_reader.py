@@ -68,7 +68,7 @@ class _Sighting(_Strict):
 
 class _View(BaseModel):
     camera: tuple[_Latitude, _Longitude]
-    outline: list[tuple[_Latitude, _Longitude]] = Field(min_length=3)
+    outline: Annotated[list[tuple[_Latitude, _Longitude]], Field(min_length=3)] | tuple[()]
 
 
 def find_journals(path: Path) -> list[Path]:

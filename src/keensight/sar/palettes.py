@@ -49,7 +49,7 @@ class Palette:
     def levels(self, bgr: Image) -> tuple[Image, Image]:
         """Each pixel's level, and how far its colour is from the palette."""
         blue, green, red = cv2.split(bgr // (256 // _BINS))
-        bins = (blue.astype(np.uint16) * _BINS + green) * _BINS + red
+        bins: Array = (blue.astype(np.uint16) * _BINS + green) * _BINS + red
         levels, distances = self._tables
         return levels.take(bins), distances.take(bins)
 

@@ -23,6 +23,7 @@ from keensight.sar.sighting import NO_TELEMETRY, Sighting
 _CELL = 32.0  # metres
 _FURTHEST = 400.0
 _WELL_INSIDE = 5.0  # metres from the edge of the view, at most, for a miss to count
+_TRACK_STEP = 5.0
 _REWRITE_NS = 10**9
 
 
@@ -38,6 +39,7 @@ class Sightings:
         """The others by their place, so that a frame costs no more late in a flight."""
         self._origin: EnuOrigin | None = None
         self._outlines: dict[object, Array] = {}
+        self._tracked_at = np.full(2, np.nan)
         self._last_id = max((each["id"] for each in earlier.sightings), default=0)
         for values in earlier.sightings:
             if "position" in values and not earlier.renumbered:  # joined journals' numbers are not those on the disk
@@ -79,6 +81,13 @@ class Sightings:
             lines += self._count_misses(footprint, frame) + self._view_lines(camera, footprint)
         self.journal.write(lines)
         return news
+
+    def add_to_track(self, place: tuple[float, float]) -> None:
+        """For a frame of which only the camera's place is known. No ground counts as searched."""
+        spot = self._to_enu(*place)
+        if not np.linalg.norm(spot - self._tracked_at) < _TRACK_STEP:
+            self._tracked_at = spot
+            self.journal.write([{"camera": np.round(place, 7).tolist(), "outline": []}])
 
     def close(self) -> None:
         known = chain(self._floating, *self._cells.values())

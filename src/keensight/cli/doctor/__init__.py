@@ -12,18 +12,21 @@ from keensight.cli.flags import add_flags, read_flags
 from keensight.detect.settings import BackendName
 from keensight.geo.settings import GeoSettings
 from keensight.io.files import readable, user_path
+from keensight.io.settings import AutopilotSettings
+from keensight.io.sources.addresses import is_live
 from keensight.nodes import dds
 
 _LISTENING_S = 5.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", nargs="?", metavar="SOURCE", help="Also check a bag, video or folder; or a /topic.")
+    parser.add_argument("source", nargs="?", metavar="SOURCE", help="Also check a recording, a stream or a /topic.")
     parser.add_argument("--topic", default="", help="The bag's image topic. Without SOURCE, a live camera's.")
     parser.add_argument("--network", action="store_true", help="Look for that camera on other machines too.")
     parser.add_argument("--model", nargs="+", default=[], help="The models to try. Default: the shipped ones.")
     parser.add_argument("--backend", choices=get_args(BackendName), default="auto", help="Inference runtime.")
     add_flags(parser, GeoSettings, "positions, as the nodes will be given them")
+    add_flags(parser, AutopilotSettings, "the autopilot")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -36,8 +39,14 @@ def run(options: argparse.Namespace) -> int:
     checks += [machine.check_extras(), machine.check_models(options.model, options.backend)]
     if not options.model:
         checks.append(machine.check_search())
-    if options.source and (path.exists() or options.topic or path.suffix or not options.source.startswith("/")):
-        checks.append(camera.check_recording(path, options.topic, settings))
+    autopilot = read_flags(options, AutopilotSettings)
+    if autopilot.mavlink:
+        from keensight.cli.doctor.link import check_link
+
+        checks.append(check_link(autopilot.mavlink, settings))
+    is_file = options.source and (path.exists() or options.topic or path.suffix or not options.source.startswith("/"))
+    if is_file or is_live(options.source or ""):
+        checks.append(camera.check_recording(options.source, options.topic, settings, autopilot))
     elif topic := options.source or options.topic:
         checks.append(camera.check_topic(topic, settings, _LISTENING_S, network=network))
     for level, part, text in chain(*checks):

@@ -1,35 +1,44 @@
 """Checks of a camera, from a sample of its frames: encoding, rate, stamps, intrinsics and poses."""
 
 import logging
+import threading
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from pathlib import Path
+from contextlib import closing
+from itertools import chain, islice
 
 import numpy as np
 
 from keensight.cli.doctor.finding import Finding
-from keensight.core.errors import KeensightError, require_extra
+from keensight.core.errors import KeensightError, SourceError, require_extra
 from keensight.core.frame import Frame
 from keensight.core.position import NoPositionError
 from keensight.geo.lens import lens_of
 from keensight.geo.settings import GeoSettings
 from keensight.io import pixels
-from keensight.io.settings import TelemetrySettings
+from keensight.io.settings import AutopilotSettings, TelemetrySettings
 from keensight.io.sources import open_source
 from keensight.nodes.dds_profile import LARGE_FRAME_REMEDY
 from keensight.pipeline.pipeline import Pipeline
 from keensight.pipeline.result import FrameResult
 
 _SAMPLE = 60
+_LISTENING_S = 8.0
 _LARGE_FRAME_BYTES = 500_000
 _MOST_LAG_S = 1.0
 
 
-def check_recording(path: Path, topic: str, settings: GeoSettings) -> Iterator[Finding]:
+def check_recording(address: str, topic: str, settings: GeoSettings, autopilot: AutopilotSettings) -> Iterator[Finding]:
     logging.getLogger("keensight.io.sources").disabled = True  # its warnings become findings
     try:
-        source = open_source(path, topic, **settings.given(TelemetrySettings))
-        yield from _check_frames(islice(source, _SAMPLE), settings, stamped=source.stamped)
+        source = open_source(address, topic, **settings.given(TelemetrySettings), **autopilot.given())
+        patience = threading.Timer(_LISTENING_S, source.stop)
+        patience.daemon = True
+        patience.start()
+        with closing(iter(source)) as frames:
+            if not (first := next(frames, None)):
+                raise SourceError(f"No video came in {_LISTENING_S:g} s. Check the address, and that the camera is on.")
+            sample = chain([first], islice(frames, _SAMPLE - 1))
+            yield from _check_frames(sample, settings, stamped=source.stamped)
     except KeensightError as error:
         yield Finding("FAIL", "source", str(error))
     else:
@@ -101,7 +110,7 @@ def _stamps(stamps: list[int]) -> Finding:
 
 def _intrinsics(result: FrameResult, settings: GeoSettings) -> Finding:
     try:
-        lens = lens_of(result.frame, result.telemetry, settings)
+        lens = lens_of(result.frame, result.telemetry, settings, result.frame.exposed_at)
     except NoPositionError as error:
         return Finding("warn", "intrinsics", f"Detections get no positions. {error}")
     return Finding(

@@ -69,7 +69,9 @@ def _searched_area(views: Sequence[dict[str, Any]]) -> list[list[Array]]:
     if not views:
         return []
     origin = EnuOrigin(*views[0]["camera"])
-    seen = [shapely.Polygon(origin.to_enu(*np.transpose(view["outline"]))).buffer(0) for view in views]
+    seen = [
+        shapely.Polygon(origin.to_enu(*np.transpose(view["outline"]))).buffer(0) for view in views if view["outline"]
+    ]
     parts = shapely.get_parts(shapely.union_all(seen).simplify(0.3))
     polygons = [shapely.geometry.polygon.orient(part) for part in parts if part.area]
     return [

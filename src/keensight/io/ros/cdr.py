@@ -10,6 +10,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from keensight.core.errors import FrameError
+from keensight.io.ros import msg_types
 from keensight.io.ros.msg_types import COMPRESSED_VIDEO, FFMPEG_PACKET, IMAGE_TYPES, MAX_MESSAGE_BYTES, VEHICLE_CONTROL
 
 MAX_OTHER_BYTES = 8 << 20
@@ -32,6 +33,16 @@ _OTHER_MSGS = {
     "bool is_bigendian\nuint8[] data",
     COMPRESSED_VIDEO: "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format",
 }
+# These gain fields from release to release, so we read only those that every release starts with.
+_FIRST_FIELDS = {
+    msg_types.GIMBAL_STATUS: "std_msgs/Header header\nuint8 target_system\nuint8 target_component\nuint16 flags\n"
+    "geometry_msgs/Quaternion q",
+    msg_types.PX4_ATTITUDE: "uint64 timestamp\nuint64 timestamp_sample\nfloat32[4] q",
+    msg_types.PX4_GIMBAL: "uint64 timestamp\nuint8 target_system\nuint8 target_component\nuint16 flags\nfloat32[4] q",
+    msg_types.PX4_HOME: "uint64 timestamp\nfloat64 lat\nfloat64 lon\nfloat32 alt",
+    msg_types.PX4_POSITION: "uint64 timestamp\nuint64 timestamp_sample\nfloat64 lat\nfloat64 lon\nfloat32 alt\n"
+    "float32 alt_ellipsoid",
+}
 _MOST_PADDING = 64  # bytes that a writer may leave after a message's last field
 
 
@@ -41,7 +52,7 @@ def typestore() -> Typestore:
     types: dict[str, Any] = {}
     for name, fields in _VISION_MSGS.items():
         types |= get_types_from_msg(fields, f"vision_msgs/msg/{name}")
-    for msg_type, fields in _OTHER_MSGS.items():
+    for msg_type, fields in (_OTHER_MSGS | _FIRST_FIELDS).items():
         types |= get_types_from_msg(fields, msg_type)
     store.register(types)
     return store
@@ -81,7 +92,7 @@ def decode(data: bytes, msg_type: str, *, ros1: bool = False) -> Any:
         read: Any = definition.deserialize_cdr_le if data[1] & 1 else definition.deserialize_cdr_be
         message, end = read(memoryview(data)[4:], 0, definition.cls, typestore())
         rest = data[4 + end :]
-        if 4 + end > len(data) or (len(rest) > _MOST_PADDING and any(rest)):
+        if 4 + end > len(data) or (len(rest) > _MOST_PADDING and any(rest) and msg_type not in _FIRST_FIELDS):
             raise ValueError("its length does not fit its fields")
         return message
 

@@ -13,6 +13,8 @@ from keensight.io.ros.cdr import header, new, serialize
 from keensight.io.ros.msg_types import CAMERA_INFO, CLOCK, CLOUD, COLOUR, FIX, IMU, ODOMETRY, QUATERNION, TF
 
 MAP = "map"
+HEADING = "base_link_stabilized"
+"""REP 105's frame that is level, and points where the nose does."""
 _FIELD_TYPES = {"float32": 7}
 _COVARIANCE_KNOWN = 3
 
@@ -72,8 +74,8 @@ def encode_fix(place: Iterable[float], stamp: int, frame_id: str, covariance: Ar
     return serialize(FIX, header(stamp, frame_id), status, *place, *spread)
 
 
-def encode_attitude(pose: Pose, stamp: int) -> bytes:
-    return serialize(QUATERNION, header(stamp, MAP), _quaternion(pose))
+def encode_attitude(pose: Pose, stamp: int, frame_id: str = MAP) -> bytes:
+    return serialize(QUATERNION, header(stamp, frame_id), _quaternion(pose))
 
 
 def encode_imu(pose: Pose, spin: ArrayLike, acceleration: ArrayLike, stamp: int, frame_id: str) -> bytes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from keensight.core.camera import Intrinsics
-from keensight.core.samples import Fix, GimbalAttitude, Height, Home, Lens, Sample
+from keensight.core.samples import Attitude, BodyAttitude, Fix, GimbalAttitude, Height, Home, Lens, Sample
 from keensight.io.ros import messages, msg_types
 from keensight.io.ros.camera_topics import namespace_of
 from keensight.io.ros.msg_types import RosMessage
@@ -18,6 +18,8 @@ _TOPICS: dict[Hashable, tuple[str, str]] = {
     Fix: ("/telemetry/fix", msg_types.FIX),
     Home: ("/telemetry/home_point", msg_types.FIX),
     GimbalAttitude: ("/telemetry/gimbal_attitude", msg_types.QUATERNION),
+    BodyAttitude: ("/telemetry/body_attitude", msg_types.QUATERNION),
+    (Height, "ground"): ("/telemetry/height_above_target", msg_types.FLOAT64),
     (Height, "take-off"): ("/telemetry/rel_alt", msg_types.FLOAT64),
     (Height, "sea-level"): ("/telemetry/altitude_sea_level", msg_types.FLOAT64),
 }
@@ -68,7 +70,8 @@ def _encoded(sample: Sample) -> bytes:
         return messages.encode_fix(place, sample.stamp, sample.frame_id, sample.covariance)
     if isinstance(sample, Home):
         return messages.encode_fix((sample.latitude, sample.longitude, math.nan), sample.stamp, "")
-    if isinstance(sample, GimbalAttitude):
-        return messages.encode_attitude(sample.pose, sample.stamp)
+    if isinstance(sample, Attitude):
+        follows = isinstance(sample, GimbalAttitude) and sample.follows_heading
+        return messages.encode_attitude(sample.pose, sample.stamp, messages.HEADING if follows else messages.MAP)
     assert isinstance(sample, Height)
     return messages.encode_number(sample.metres, msg_types.FLOAT64)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from keensight.core.errors import FrameError
 from keensight.core.position import NoPosition
 from keensight.core.samples import Fix, Height, Missing, Sample
+from keensight.io.ros import px4
 from keensight.io.ros import telemetry_topics as roles
 from keensight.io.ros.camera_topics import nearest
 from keensight.io.ros.msg_types import RosMessage
@@ -52,13 +53,15 @@ class TelemetryDecoder:
         self._choose()
 
     def decode(self, message: RosMessage) -> list[Sample]:
-        """Heights come only from `flush`."""
+        """Heights that have no stamp come only from `flush`."""
         if message.topic not in self._heard:
             self.add_topics({message.topic: message.msg_type})
         role = self.chosen.get(message.topic)
         if role is None or message.msg_type not in role.msg_types:
             return []
         try:
+            if message.msg_type in px4.MSG_TYPES:
+                return list(px4.read(message))
             samples = list(READERS[role].read(message))
         except FrameError:  # a damaged message is a missing one
             return []

@@ -15,6 +15,8 @@ class Role(NamedTuple):
     any_name: bool = False
     """Whether the type alone is enough."""
     beside_camera: bool = False
+    other_names: tuple[str, ...] = ()
+    """How the names end under which MAVROS and PX4 publish it."""
 
 
 _NUMBERS = (msg_types.FLOAT64, msg_types.FLOAT32)
@@ -22,25 +24,37 @@ CAMERA_INFO = Role("camera_info", (msg_types.CAMERA_INFO,), beside_camera=True)
 GROUND_TRUTH = Role("ground_truth", (msg_types.DETECTIONS,), beside_camera=True)
 TF = Role("/tf", (msg_types.TF,))
 TF_STATIC = Role("/tf_static", (msg_types.TF,))
-HOME = Role("home_point", (msg_types.FIX,))
-FIX = Role("fix", (msg_types.FIX,), any_name=True)
+HOME = Role("home_point", (msg_types.FIX, msg_types.PX4_HOME), other_names=("out/home_position",))
+FIX = Role("fix", (msg_types.FIX, msg_types.PX4_POSITION), any_name=True)
 POSE = Role("pose", (msg_types.ODOMETRY, msg_types.POSE), any_name=True)
-GIMBAL = Role("gimbal_attitude", (msg_types.QUATERNION,))
+ATTITUDE = Role("body_attitude", (msg_types.QUATERNION, msg_types.PX4_ATTITUDE), other_names=("out/vehicle_attitude",))
+GIMBAL = Role(
+    "gimbal_attitude",
+    (msg_types.QUATERNION, msg_types.GIMBAL_STATUS, msg_types.BARE_QUATERNION, msg_types.PX4_GIMBAL),
+    other_names=("device/attitude_status", "mount_control/orientation", "out/gimbal_device_attitude_status"),
+)
 ABOVE_TAKE_OFF = Role("rel_alt", _NUMBERS)
 ABOVE_SEA = Role("altitude_sea_level", _NUMBERS)
-ROLES = (CAMERA_INFO, GROUND_TRUTH, TF, TF_STATIC, HOME, FIX, POSE, GIMBAL, ABOVE_TAKE_OFF, ABOVE_SEA)
+ABOVE_TARGET = Role("height_above_target", _NUMBERS)
+ROLES = (
+    *(CAMERA_INFO, GROUND_TRUTH, TF, TF_STATIC, HOME, FIX, POSE, ATTITUDE, GIMBAL),
+    *(ABOVE_TAKE_OFF, ABOVE_SEA, ABOVE_TARGET),
+)
 """The first that fits a topic counts."""
 
-_PREFERRED = ("global_position/global", "local_position/odom", "local_position/pose")  # MAVROS's fused estimates
-_NOT_OUR_POSE = re.compile(r"sightings|vision_pose|initialpose|/odometry/out$")
+# MAVROS's fused estimates, and its newer gimbal message.
+_PREFERRED = ("global_position/global", "local_position/odom", "local_position/pose", "device/attitude_status")
+_NOT_OUR_POSE = re.compile(r"sightings|vision_pose|initialpose|/odometry/out$|/fmu/in/|groundtruth")
 _COMMANDS = {"setpoint", "target", "goal", "command", "cmd"}
 _QUANTITIES = {"position", "pose", "odom", "fix", "gps", "gnss", "global", "local", "raw", "landing", "location"}
 
 
 def role_of(topic: str, msg_type: str) -> Role | None:
     name = topic.rpartition("/")[2]
+    unversioned = re.sub(r"_v\d+$", "", topic)  # PX4 adds a message's version
     for role in ROLES:
-        if msg_type in role.msg_types and (role.any_name or name == role.name.lstrip("/")):
+        is_named = name == role.name.lstrip("/") or unversioned.endswith(role.other_names)
+        if msg_type in role.msg_types and (role.any_name or is_named):
             return role
     return None
 

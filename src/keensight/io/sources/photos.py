@@ -13,7 +13,8 @@ import PIL.Image
 
 from keensight.core.errors import FrameError
 from keensight.core.frame import Frame
-from keensight.io import dji, pixels
+from keensight.io import pixels
+from keensight.io.aircraft.photos import read_record
 from keensight.io.files import IMAGE_SUFFIXES, readable, user_path
 from keensight.io.radiometric import thermal_data
 from keensight.io.settings import SourceSettings
@@ -69,5 +70,5 @@ def read_photo(file: Path, name: str, play_time: int) -> Frame:
         time = header.getexif().get_ifd(PIL.ExifTags.IFD.Exif)[PIL.ExifTags.Base.DateTimeOriginal]
         taken = datetime.strptime(time, "%Y:%m:%d %H:%M:%S").replace(tzinfo=timezone.utc)
         frame = replace(frame, taken_at=int(taken.timestamp()) * 10**9)
-    record = dji.from_photo(data)
+    record = read_record(data)
     return replace(frame, samples=tuple(record.samples(play_time, frame.size))) if record else frame

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 from keensight.core.errors import SourceError
@@ -25,6 +25,7 @@ class Source(ABC):
     """Whether frames carry stamps of their own. Photos do not."""
     topic = ""
     """The image topic that it reads, if it has topics."""
+    is_live = False
     colour_lost = False
     """Whether a colour camera's frames arrive grey."""
 
@@ -38,6 +39,13 @@ class Source(ABC):
         """None if the address, which is a path or a URL, is not for this class."""
         return None
 
+    def stop(self) -> None:  # noqa: B027 (only a live source waits)
+        """From another thread: stop waiting for frames."""
+
+    def tell_pilot(self, text: str) -> bool:
+        """Whether it could."""
+        return False
+
     def prepare_replay(self) -> dict[str, str]:
         """Call it before reading. Gives the name and type of each topic that `messages_of` may use."""
         return SAMPLE_TOPICS
@@ -46,12 +54,12 @@ class Source(ABC):
         """A frame's telemetry, for a replay to publish."""
         return encode_samples(frame.samples)
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Generator[Frame, None, None]:
         empty = True
         for frame in self._frames():
             empty = False
             yield frame
-        if empty:
+        if empty and not self.is_live:
             raise SourceError(f"{self.path} gave no readable frame. {' '.join(self.warnings[:2])}")
 
     @abstractmethod

@@ -13,7 +13,8 @@ import numpy as np
 from keensight.core.errors import SourceError
 from keensight.core.frame import Frame, Image, check_size
 from keensight.core.synchroniser import Arrival, FrameArrival, Synchroniser
-from keensight.io import dji
+from keensight.io.aircraft import subtitles
+from keensight.io.aircraft.record import Record, turned
 from keensight.io.files import readable, user_path
 from keensight.io.settings import SourceSettings
 from keensight.io.sources.source import Source
@@ -35,12 +36,17 @@ class VideoSource(Source):
             with self._open() as container:
                 stream = container.streams.video[0]
                 self.length = stream.frames or None
+                self.created_at = container.metadata.get("creation_time", "")
+                self._start = round((stream.start_time or 0) * stream.time_base * 10**9)
+                self._has_track = bool(container.streams.subtitles)
                 check_size(stream.codec_context.width or 1, stream.codec_context.height or 1)
         except (av.FFmpegError, IndexError):
             raise SourceError(
                 f"{path} is not a readable video, image or bag. Check that it was copied whole."
             ) from None
-        self._subtitles = dji.subtitles_of(path)
+        self._subtitles = subtitles.subtitles_of(path)
+        self.quarters = 0
+        """By how many quarter turns its pictures are set upright."""
 
     @classmethod
     def open(cls, address: str, settings: SourceSettings) -> Source | None:
@@ -59,13 +65,20 @@ class VideoSource(Source):
         for frame in self._pictures():
             while read_to <= frame.stamp - self._settings.delay_ns and (cue := next(cues, None)):
                 read_to, record = cue
-                yield Arrival(frame.stamp, list(record.samples(int(read_to) + self.offset, frame.size)))
+                sensor = frame.size[::-1] if self.quarters % 2 else frame.size
+                samples = record.samples(int(read_to) + self.offset, sensor)
+                yield Arrival(frame.stamp, [turned(sample, self.quarters) for sample in samples])
             yield FrameArrival(frame.stamp, frame.exposed_at, frame)
 
-    def _cues(self) -> Iterator[tuple[int, dji.Record]]:
+    def _cues(self) -> Iterator[tuple[int, Record]]:
         try:
-            yield from dji.from_subtitles(self._subtitles) if self._subtitles else ()
-        except (SourceError, OSError) as error:
+            if self._subtitles:  # its times count from the first picture, which in an MPEG-TS is not at 0
+                for time, record in subtitles.from_subtitles(self._subtitles):
+                    yield time + max(self._start, 0), record
+            elif self._has_track:
+                with self._open() as container:
+                    yield from subtitles.from_track(container)
+        except (SourceError, OSError, av.FFmpegError) as error:
             self.warn(f"{error} Detections get no positions.")
 
     def _pictures(self) -> Iterator[Frame]:
@@ -92,7 +105,8 @@ class VideoSource(Source):
                     stamp = max(0, round(seconds * 10**9))
                     count += 1
                     patched += picture.is_corrupt
-                    image = _upright_pixels(picture)
+                    self.quarters = round(picture.rotation / 90) % 4
+                    image = upright_pixels(picture)
                     yield Frame(
                         image, stamp, source=self._name, play_time=stamp + self.offset, stamp_offset=self.offset
                     )
@@ -123,7 +137,7 @@ class VideoSource(Source):
             self.warn(f"{self.path} is damaged or cut short ({error.strerror}). The frames after that are missing.")
 
 
-def _upright_pixels(picture: av.VideoFrame) -> Image:
+def upright_pixels(picture: av.VideoFrame) -> Image:
     """As a player would show it."""
     image = picture.to_ndarray(format="gray16le" if picture.format.name.startswith("gray16") else "bgr24")
     turns = round(picture.rotation / 90) % 4

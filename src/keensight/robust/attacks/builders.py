@@ -24,8 +24,10 @@ Perturb = Callable[[Batch, Generator], Tensor]
 
 
 class Attackable(Protocol):
-    fit: Fit
     device: torch.device
+
+    @property
+    def fit(self) -> Fit: ...
 
     @property
     def victim(self) -> Victim: ...

@@ -58,8 +58,7 @@ Limb = tuple[Array, Array, float, float, int]
 
 
 def random_body(random: Generator) -> Solid:
-    postures, shares = zip(*_POSTURES, strict=True)
-    posture = postures[random.choice(len(postures), p=shares)]
+    posture, _ = _POSTURES[int(random.choice(len(_POSTURES), p=[share for _, share in _POSTURES]))]
     limbs = _trunk_and_arms(posture, random) + _legs(posture, random)
     turn = Pose.of(yaw=random.uniform(0, 360))
     if posture.lies:

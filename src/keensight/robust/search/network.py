@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -35,7 +36,7 @@ class SearchNetwork(nn.Module):
         import timm
 
         try:
-            whole = timm.create_model(BACKBONE, pretrained=pretrained)
+            whole: Any = timm.create_model(BACKBONE, pretrained=pretrained)
         except Exception as error:  # the hub client lets its HTTP library's errors through
             raise ModelError(
                 f"Cannot download timm/{BACKBONE} ({type(error).__name__}). Leave out --scratch."

@@ -43,7 +43,7 @@ def log_or_bush(random: Generator) -> Sprite:
     else:
         for centre in random.normal(0, random.uniform(0.1, 0.4, 3), (45, 3)):
             radius = random.uniform(0.04, 0.13)
-            limbs.append((centre, centre + random.normal(0, 0.05, 3), radius, radius, random.integers(1, 3)))
+            limbs.append((centre, centre + random.normal(0, 0.05, 3), radius, radius, int(random.integers(1, 3))))
     return _rendered(solid_of(limbs, Pose()), random)
 
 

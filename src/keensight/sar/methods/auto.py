@@ -29,7 +29,7 @@ _PROPOSALS_EACH = 12  # and all that a proposer is sure of
 _MOST_SURE = 40
 _MOST_PEOPLE = 600
 _HOPELESS = -3.0  # a lower logit says no more: the person may be hidden
-_WEIGHTS = {"detector": 0.8, "anomaly": 0.5, "colour": 0.5, "thermal": 0.3}
+_WEIGHTS = {"shape": 0.45, "detector": 0.55, "anomaly": 0.4, "colour": 0.2, "thermal": 0.15}
 """What the logarithm of each proposer's strength adds to the verifier's logit."""
 
 

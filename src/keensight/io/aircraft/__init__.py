@@ -1,0 +1,1 @@
+"""What aircraft write into their photos and videos."""

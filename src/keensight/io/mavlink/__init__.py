@@ -1,0 +1,1 @@
+"""An autopilot's telemetry: live over MAVLink, or from its logs."""
