@@ -7,6 +7,8 @@ from types import ModuleType
 
 from keensight.io.cache import cache_dir
 
+_LONGEST_TIMEOUT_S = 86_400
+
 
 def openvino() -> ModuleType:
     # Importing OpenVINO sends an event unless its telemetry package is missing, in which case it uses a stub.
@@ -23,6 +25,8 @@ def onnxruntime() -> ModuleType:
 
 def huggingface_hub() -> ModuleType:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > _LONGEST_TIMEOUT_S:  # more overflows a socket's timer
+        os.environ["HF_HUB_ETAG_TIMEOUT"] = str(_LONGEST_TIMEOUT_S)
     return import_module("huggingface_hub")
 
 

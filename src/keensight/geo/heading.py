@@ -1,6 +1,7 @@
 """A photo's true heading, from how the ground has moved since the photo before. Some aircraft record it 180° wrong."""
 
 import math
+from collections import deque
 from typing import NamedTuple
 
 import cv2
@@ -16,6 +17,7 @@ _LEAST_BASELINE_M = 8.0
 _LEAST_MATCHES = 20
 _LEAST_DESCENT = 0.5
 _TOLERANCE_DEGREES = 30.0
+_MEASURED_SIGMA_DEGREES = 10.0
 _SAME_LINE_DEGREES = 20.0
 
 
@@ -32,7 +34,13 @@ class HeadingCheck:
     def __init__(self) -> None:
         self._before: _Photo | None = None
         self._correction = 0.0
+        self._residuals: deque[float] = deque(maxlen=10)
         self._features = cv2.ORB.create(1500)
+
+    @property
+    def doubt(self) -> float:
+        """In degrees: by how much the pictures have lately disagreed with the heading in use."""
+        return math.sqrt(np.mean(np.square(self._residuals))) if self._residuals else 0
 
     def correction(self, frame: Frame, camera: CameraPose) -> float:
         """Degrees to turn the camera by, anticlockwise. Without overlap, it lasts as long as the flight line."""
@@ -42,6 +50,8 @@ class HeadingCheck:
         before = self._before
         if before and (error := _heading_error(before, photo)) is not None:
             self._correction = _rounded(error)
+            is_measured = self._correction == error
+            self._residuals.append(_MEASURED_SIGMA_DEGREES if is_measured else _wrapped(error - self._correction))
         elif not before or abs(_wrapped(photo.bearing - before.bearing)) > _SAME_LINE_DEGREES:
             self._correction = 0
         if not before or math.dist(before.place, photo.place) >= _LEAST_BASELINE_M:

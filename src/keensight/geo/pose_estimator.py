@@ -19,8 +19,6 @@ from keensight.geo.lens import lens_of
 from keensight.geo.placement import Placement, Placer
 from keensight.geo.settings import GeoSettings
 
-_MEASURED_HEADING_SIGMA = math.radians(10)
-
 
 class PoseEstimator:
     """For the frames of one recording, in turn."""
@@ -71,15 +69,15 @@ class PoseEstimator:
 
     def _heading_checked(self, frame: Frame, camera: CameraPose) -> CameraPose:
         correction = self._heading.correction(frame, camera)
+        variances = np.maximum(camera.angle_variances, (0, 0, math.radians(self._heading.doubt) ** 2))
+        camera = replace(camera, angle_variances=variances)
         if not correction:
             return camera
         turn = Pose.of(yaw=correction)
         position = camera.pose.position
-        doubt = 0 if correction == 180 else _MEASURED_HEADING_SIGMA**2
         return replace(
             camera,
             pose=Pose(position, turn.rotation @ camera.pose.rotation),
-            angle_variances=np.add(camera.angle_variances, (0, 0, doubt)),
             ranged_point=None if camera.ranged_point is None else position + turn.apply(camera.ranged_point - position),
             assumptions=(
                 *camera.assumptions,

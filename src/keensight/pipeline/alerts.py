@@ -86,7 +86,8 @@ class _Channel:
                 is_failing = False
                 with self._changed:
                     self._waiting.remove(best)
-                self._closing.wait(self._pause)
+                if self._pause and self._closing.wait(self._pause):
+                    return
                 continue
             if not is_failing:
                 log.warning("Alerts do not reach %s. Still trying.", self.name)

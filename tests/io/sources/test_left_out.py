@@ -119,5 +119,6 @@ def test_colour_that_the_transport_dropped_is_named_and_not_taken_for_heat(tmp_p
     source = open_source(write_bag(tmp_path / "a", [("/image/compressed", msg_types.COMPRESSED_IMAGE, data)]))
     [frame] = source
     assert "dropped the colour" in source.warnings[0]
-    auto, anomaly, thermal = (Localiser(method, helper="none")(frame) for method in ("auto", "anomaly", "thermal"))
-    assert auto.scores.tolist() == anomaly.scores.tolist() != thermal.scores.tolist()
+    localiser = Localiser(helper="none")
+    [evidence] = localiser(frame).evidence
+    assert "anomaly" in evidence and "thermal" not in evidence and not localiser.recognised

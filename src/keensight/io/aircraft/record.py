@@ -13,6 +13,7 @@ from keensight.core.position import NoPosition
 from keensight.core.samples import BodyAttitude, Fix, GimbalAttitude, Height, HeightDatum, Home, Lens, Missing, Sample
 
 _FULL_FRAME_DIAGONAL = math.hypot(36, 24)
+_FOCAL_TOLERANCE = 0.25
 _NOT_RECORDED = NoPosition(
     "The gimbal's angles are all zero, so they were not recorded.",
     "If it kept one angle, give that as mount: 0,0,0,0,90,0 looks straight down.",
@@ -60,12 +61,15 @@ class Record:
         return (Height(stamp, datum, metres) for datum, metres in heights.items() if math.isfinite(metres))
 
     def _lens(self, size: tuple[int, int]) -> Intrinsics | None:
-        if self.calibration and self.calibration.is_plausible:
-            return _in_this_shape(self.calibration, size)
         width, height = size
         sensor_height = height if width < 1.6 * height else width * 3 / 4  # 16:9 is cut from a 4:3 sensor
         focal = self.focal_35mm * math.hypot(width, sensor_height) / _FULL_FRAME_DIAGONAL
         lens = Intrinsics(np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]]), size)
+        if self.calibration and self.calibration.is_plausible:
+            calibrated = _in_this_shape(self.calibration, size)
+            is_for_another_zoom = abs(focal / calibrated.matrix[0, 0] - 1) > _FOCAL_TOLERANCE
+            if not is_for_another_zoom:
+                return calibrated
         return lens if lens.is_plausible else None
 
 

@@ -29,8 +29,10 @@ _PROPOSALS_EACH = 12  # and all that a proposer is sure of
 _MOST_SURE = 40
 _MOST_PEOPLE = 600
 _HOPELESS = -3.0  # a lower logit says no more: the person may be hidden
-_WEIGHTS = {"shape": 0.45, "detector": 0.55, "anomaly": 0.4, "colour": 0.2, "thermal": 0.15}
+_WEIGHTS = {"shape": 0.3, "detector": 0.35, "anomaly": 0.2, "colour": 0.2, "thermal": 0.15}
 """What the logarithm of each proposer's strength adds to the verifier's logit."""
+_LONE_WEIGHT = 1.2  # an odd colour or a warm spot says much in wilderness, and little in a town
+_MANY = 6
 
 
 class _RareOrMoving(Anomaly):
@@ -86,9 +88,7 @@ class Auto:
         found = merged_evidence(found[np.argsort(-found.scores, kind="stable")])
         assert found.evidence is not None
         threshold = self._network.thresholds[camera]
-        margins = (
-            np.maximum(found.scores, _HOPELESS) + np.array([_support(each) for each in found.evidence]) - threshold
-        )
+        margins = np.maximum(found.scores, _HOPELESS) + _support(found.evidence) - threshold
         margins -= self._backgrounds[camera].excess(margins)
         odds = np.exp(found.scores.clip(max=12) - threshold).tolist()
         evidence = np.array([each | {"verifier": own} for each, own in zip(found.evidence, odds, strict=True)], object)
@@ -103,5 +103,9 @@ def _best(found: Detections, most: int = _MOST_SURE) -> Detections:
     return found[: np.clip((found.scores >= 1).sum(), _PROPOSALS_EACH, most)]
 
 
-def _support(evidence: dict[str, float]) -> float:
-    return sum(weight * np.log1p(evidence.get(method, 0)) for method, weight in _WEIGHTS.items())
+def _support(evidence: Array) -> Array:
+    strengths = {method: np.array([each.get(method, 0) for each in evidence]) for method in _WEIGHTS}
+    weights = dict(_WEIGHTS)
+    for method in ("anomaly", "thermal"):
+        weights[method] += _LONE_WEIGHT / (1 + (strengths[method] >= 1).sum() / _MANY)
+    return np.sum([weight * np.log1p(strengths[method]) for method, weight in weights.items()], axis=0)
