@@ -40,6 +40,7 @@ def assert_decodes_as_torch_does(model, path, shape=(192, 256)):
 
 
 @pytest.mark.parametrize("architecture", ["yolo11s", "yolov8n", "yolo12n", "yolo26n", "yolo11n-obb", "yolo11n relu"])
+@pytest.mark.slow
 def test_other_architectures_convert_both_ways(architecture, tmp_path):
     model = lively_model(architecture.split()[0], NAMES, relu="relu" in architecture)
     for name, parameter in model.named_parameters():
@@ -55,6 +56,7 @@ def test_other_architectures_convert_both_ways(architecture, tmp_path):
 
 
 @pytest.mark.parametrize(("architecture", "shape"), [("yolo11n", (160, 256)), ("yolo12n", (256, 256))])
+@pytest.mark.slow
 def test_a_stock_static_export_runs_and_on_a_rectangle_where_it_can(architecture, shape, tmp_path):
     model = lively_model(architecture, NAMES)
     checkpoints.save(model, tmp_path / "a.pt")
@@ -88,6 +90,7 @@ def test_int8_finds_the_same_objects(coco_onnx, detector, tmp_path):
         assert iou(wanted, int8(photo("bus"))).max(axis=1).min() > 0.9
 
 
+@pytest.mark.slow
 def test_int8_is_refused_when_it_disagrees_or_cannot_be_checked(coco_onnx, tmp_path):
     dark = np.full((360, 640, 3), 3, np.uint8)
     with pytest.raises(ModelError, match="finds nothing"):

@@ -31,6 +31,7 @@ def views(repaints):
     return list(Recording(repaints, BagSettings()).views())
 
 
+@pytest.mark.slow
 def test_a_prediction_puts_the_pattern_where_the_renderer_does():
     pattern = Pattern(np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8), 2.0)
     stage = RecordSettings(frames=3, size="192x160", distances=(6,), pitches=(25,), seed=9)
@@ -86,7 +87,7 @@ def test_what_a_bag_lacks_is_named_with_its_remedy(without, settings, message, r
 
 def test_memory_does_not_grow_with_the_bag(repaints, tmp_path):
     shader, peaks = Shader("", False, CPU), []
-    for laps in (3, 15):
+    for laps in (5, 15):
         recording = Recording(write_bridge_bag(tmp_path / str(laps), repaints, laps=laps), PARKED)
         tracemalloc.start()
         assert len(Gallery(recording, shader, 192, 1000).canvases) > 6 * laps

@@ -180,6 +180,7 @@ def test_patches_corruptions_and_pixel_attacks_share_a_batch(data):
     assert adversary.state()["age"] == 1
 
 
+@pytest.mark.slow
 def test_a_teacher_pulls_the_student_toward_its_own_answers(data, tmp_path):
     teacher = lively_model("yolo11n", ["disc", "slab"], 64)
     for branch in teacher.model[-1].cv3:
@@ -214,6 +215,7 @@ def test_balance_shows_a_rare_class_as_often_as_a_common_one(data):
     assert 0.35 < np.mean([label == "rare" for found in batch.objects for label in found.labels]) < 0.65
 
 
+@pytest.mark.slow
 def test_an_oriented_model_learns_from_random_weights_and_publishes_its_angle(bars, tmp_path):
     settings = TrainSettings(
         model="yolo11n-obb", scratch=True, imgsz=96, batch=8, epochs=70, lr=0.003, mosaic=0, zoom=0.1

@@ -179,6 +179,7 @@ def test_real_data(shared_data, tmp_path):
     assert 30 < conifer.intrinsics.fov < 35 and 42 < conifer.pose.position[2] < 52
 
 
+@pytest.mark.slow
 def test_a_stream_may_change_its_size_and_kind_at_any_frame():
     rng, scene = np.random.default_rng(0), Forest((640, 360), 0).view(0, PEOPLE)
     for method in METHODS:

@@ -160,7 +160,7 @@ class Recording:
         beside = {topic: content for content, topic in self._side_topics.items()}
         if self.has_repaints:
             beside[self._paint_topic] = PAINT
-        recent: dict[Hashable, History[Any]] = defaultdict(lambda: History("", kept=2 * _PATIENCE.frames))
+        recent: dict[Hashable, History[Any]] = defaultdict(lambda: History("", kept=_PATIENCE.frames + 2))
 
         def skip(number: int, error: FrameError) -> None:
             log.warning("Skipped message %d on %s: %s", number, self.topic, error)

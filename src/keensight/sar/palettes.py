@@ -29,6 +29,8 @@ _LEAST_CHROMA = 45.0  # the spread of a pixel's channels, on average
 _FIT_OF_KNOWN = 13.0  # how far nine in ten pixels may lie from the curve, in 8-bit levels
 _FIT_OF_TRACED = 15.0
 _VIVID_CHROMA = 100.0
+_VIVID_ALLOWANCE = {"iron": 3.6, "colour": 3.0}  # their curves are only measured
+_EXACT_ALLOWANCE = 1.6
 _LEAST_LENGTH = 330.0
 _LEAST_HUE_TRAVEL = 70.0  # degrees
 _CLUSTERS = 24
@@ -43,7 +45,8 @@ class Palette:
 
     def misfit(self, sample: Array) -> float:
         """A vivid picture is allowed more: compression blurs its colours, and nature has nothing like it."""
-        allowance = 3.6 if np.ptp(sample, axis=1).mean() > _VIVID_CHROMA else 1
+        is_vivid = np.ptp(sample, axis=1).mean() > _VIVID_CHROMA
+        allowance = _VIVID_ALLOWANCE.get(self.name, _EXACT_ALLOWANCE) if is_vivid else 1
         return float(np.percentile(_distances(sample, self._colours[::3]).min(axis=1), 90)) / allowance
 
     def levels(self, bgr: Image) -> tuple[Image, Image]:
