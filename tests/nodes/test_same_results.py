@@ -63,12 +63,19 @@ def captures(path):
     return path
 
 
+def comparable(hit):
+    """A round ellipse's bearing turns with the last digit of a quaternion."""
+    if "position" in hit:
+        del hit["position"]["ellipse"]["bearing"]
+    return hit
+
+
 def found_in(folder):
-    return [line["detections"] for line in read_results(folder)]
+    return [[*map(comparable, line["detections"])] for line in read_results(folder)]
 
 
 def sightings_in(folder, *ignored):
-    sightings = read_journal(folder / "sightings.jsonl").sightings
+    sightings = map(comparable, read_journal(folder / "sightings.jsonl").sightings)
     return [{name: value for name, value in each.items() if name not in ignored} for each in sightings]
 
 

@@ -61,6 +61,7 @@ def _join_pieces(pieces: Detections) -> Detections:
         if free[index]:
             group = touching[index] & free
             group[index] = True
+            group |= touching[group].any(axis=0) & free  # over three tiles, the ends meet only through the middle
             if pieces.angles is None:
                 boxes[index] = [*boxes[group, :2].min(axis=0), *boxes[group, 2:].max(axis=0)]
             free &= ~group
