@@ -133,13 +133,12 @@ def watch(out, seconds):
     """The milliseconds from each frame's arrival until its line is on the disk, which is after its alert."""
     latencies = []
     end = time.time() + seconds
-    with (out / "detections.jsonl").open() as file:
-        file.read()
+    with (out / "detections.jsonl").open("rb") as file:
+        unfinished = file.read().rpartition(b"\n")[2]
         while time.time() < end:
-            if (line := file.readline()).endswith("}\n"):
-                latencies.append(1000 * time.time() - json.loads(line)["stamp"] / 1e6)
-            else:
-                time.sleep(0.005)
+            *lines, unfinished = (unfinished + file.read()).split(b"\n")
+            latencies += [1000 * time.time() - json.loads(line)["stamp"] / 1e6 for line in lines]
+            time.sleep(0.005)
     return latencies
 
 

@@ -49,6 +49,9 @@ class Palette:
         allowance = _VIVID_ALLOWANCE.get(self.name, _EXACT_ALLOWANCE) if is_vivid else 1
         return float(np.percentile(_distances(sample, self._colours[::3]).min(axis=1), 90)) / allowance
 
+    def level_of(self, colour: Array) -> int:
+        return int(_distances(colour[None], self._colours).argmin())
+
     def levels(self, bgr: Image) -> tuple[Image, Image]:
         """Each pixel's level, and how far its colour is from the palette."""
         blue, green, red = cv2.split(bgr // (256 // _BINS))
@@ -78,6 +81,8 @@ def find_palette(bgr: Image, earlier: Palette | None, *, certain: bool) -> Palet
     if best.misfit(sample) < _FIT_OF_KNOWN:
         return best
     curve = _trace(bgr)
+    if earlier and earlier.level_of(curve[0]) > earlier.level_of(curve[-1]):  # each frame shows another part of it
+        curve = curve[::-1]
     traced = _through("colour", curve)
     length = np.linalg.norm(np.diff(curve, axis=0), axis=1).sum()
     is_vivid = length > _LEAST_LENGTH and _hue_travel(curve) > _LEAST_HUE_TRAVEL and np.ptp(curve, axis=1).max() > 190
