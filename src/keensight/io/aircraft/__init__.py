@@ -1,1 +1,1 @@
-"""What aircraft write into their photos and videos."""
+"""What aircraft say of their cameras, in photos, videos and gimbal messages."""

@@ -8,8 +8,8 @@ from keensight.core.camera import Intrinsics
 from keensight.core.pose import Pose
 from keensight.core.position import NoPosition
 from keensight.core.samples import BodyAttitude, Fix, GimbalAttitude, Height, Home, Lens, Missing, Sample
+from keensight.io.aircraft.gimbal import gimbal_samples
 from keensight.io.aircraft.record import is_a_fix
-from keensight.io.mavlink.gimbal import gimbal_samples
 
 NEEDED = ("HEARTBEAT", "GLOBAL_POSITION_INT", "ATTITUDE")
 GIMBALS = ("GIMBAL_DEVICE_ATTITUDE_STATUS", "MOUNT_ORIENTATION", "MOUNT_STATUS")

@@ -5,8 +5,8 @@ from typing import Any
 
 from keensight.core.pose import Pose
 from keensight.core.samples import BodyAttitude, Fix, Height, Home, Sample
+from keensight.io.aircraft.gimbal import gimbal_samples
 from keensight.io.aircraft.record import is_a_fix
-from keensight.io.mavlink.gimbal import gimbal_samples
 from keensight.io.ros import cdr, msg_types
 from keensight.io.ros.msg_types import RosMessage
 

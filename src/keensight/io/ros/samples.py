@@ -25,8 +25,8 @@ from keensight.core.samples import (
     Sample,
     Transform,
 )
+from keensight.io.aircraft.gimbal import gimbal_samples
 from keensight.io.aircraft.record import is_a_fix
-from keensight.io.mavlink.gimbal import gimbal_samples
 from keensight.io.ros import cdr, msg_types
 from keensight.io.ros import telemetry_topics as roles
 from keensight.io.ros.detections import decode_detections

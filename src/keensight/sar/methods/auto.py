@@ -33,6 +33,9 @@ _WEIGHTS = {"shape": 0.3, "detector": 0.35, "anomaly": 0.2, "colour": 0.2, "ther
 """What the logarithm of each proposer's strength adds to the verifier's logit."""
 _LONE_WEIGHT = 1.2  # an odd colour or a warm spot says much in wilderness, and little in a town
 _MANY = 6
+_VIVID = 1.7  # an odd colour's strength
+_MOST_VIVID = 2
+_DOUBTED = -1.5  # below the threshold, as a logit
 
 
 class _RareOrMoving(Anomaly):
@@ -90,6 +93,7 @@ class Auto:
         threshold = self._network.thresholds[camera]
         margins = np.maximum(found.scores, _HOPELESS) + _support(found.evidence) - threshold
         margins -= self._backgrounds[camera].excess(margins)
+        margins = _with_vivid_colours(margins, found.evidence, found.scores - threshold)
         odds = np.exp(found.scores.clip(max=12) - threshold).tolist()
         evidence = np.array([each | {"verifier": own} for each, own in zip(found.evidence, odds, strict=True)], object)
         found = replace(found, scores=np.exp(margins.clip(max=12)).astype(np.float32), evidence=evidence)
@@ -109,3 +113,13 @@ def _support(evidence: Array) -> Array:
     for method in ("anomaly", "thermal"):
         weights[method] += _LONE_WEIGHT / (1 + (strengths[method] >= 1).sum() / _MANY)
     return np.sum([weight * np.log1p(strengths[method]) for method, weight in weights.items()], axis=0)
+
+
+def _with_vivid_colours(margins: Array, evidence: Array, verified: Array) -> Array:
+    """The network does not know every posture, so a frame's most vivid spots that it only doubts are reported, last."""
+    strengths = np.array([each.get("anomaly", 0) for each in evidence]) * (verified > _DOUBTED)
+    rows = np.argsort(-strengths)[:_MOST_VIVID]
+    rows = rows[strengths[rows] >= _VIVID]
+    floors = np.full(len(margins), -np.inf)
+    floors[rows] = 0.01 * strengths[rows]
+    return np.maximum(margins, floors)
