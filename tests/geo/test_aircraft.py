@@ -238,16 +238,13 @@ def test_subtitles_count_from_the_first_picture(tmp_path):
 
 def test_subtitles_inside_a_video(tmp_path):
     write_video(tmp_path / "a.mp4")
-    with (
-        av.open(tmp_path / "a.mp4") as video,
-        av.open(tmp_path / "a.srt") as cues,
-        av.open(tmp_path / "b.mkv", "w") as both,
-    ):
-        copies = [both.add_stream_from_template(each.streams[0]) for each in (video, cues)]
-        for part, copy in zip((video, cues), copies, strict=True):
-            for packet in filter(lambda packet: packet.size, part.demux()):
-                packet.stream = copy
-                both.mux(packet)
+    with av.open(tmp_path / "a.srt") as cues, av.open(tmp_path / "b.mkv", "w") as both:
+        pictures = both.add_stream("mjpeg", 1, width=400, height=300, pix_fmt="yuvj420p")
+        track = both.add_stream_from_template(cues.streams[0])
+        both.mux(pictures.encode(av.VideoFrame.from_ndarray(np.zeros((300, 400, 3), np.uint8), format="bgr24")))
+        for packet in filter(lambda packet: packet.size, cues.demux()):
+            packet.stream = track
+            both.mux(packet)
     assert first_place(tmp_path / "b.mkv", (300, 150)) == pytest.approx((4940 / FOCAL, 0), abs=0.1)
 
 

@@ -67,7 +67,7 @@ def test_a_compressed_message_cannot_explode(bomb, tmp_path, monkeypatch):
 
 
 def test_a_chunk_cannot_explode(bomb, tmp_path, monkeypatch):
-    monkeypatch.setattr(zstandard, "ZstdCompressor", lambda: SimpleNamespace(compress=lambda _: bomb))
+    monkeypatch.setattr(zstandard, "ZstdCompressor", lambda **_: SimpleNamespace(compress=lambda _: bomb))
     with refused_cheaply("damaged"):
         list(open_source(bags.write_mcap(tmp_path / "a.mcap", bags.noise_frames(1))))
 
