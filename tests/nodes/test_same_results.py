@@ -107,6 +107,6 @@ def test_live_nodes_that_hear_only_topics_find_the_same_and_save_it(make, ros_do
     nodes.send_signal(signal.SIGINT)
     assert nodes.wait(60) == 0 and "Report:" in nodes.log.read_text()
     assert found_in(tmp_path / "live") == found_in(tmp_path / "python")
-    names = ("source", "stamp", "first_stamp")  # a topic has no file names, and a photo no stamp
+    names = ("source", "stamp", "first_stamp", "key")  # a topic has no file names, and a photo no stamp
     assert sightings_in(tmp_path / "live", *names) == sightings_in(tmp_path / "python", *names) != []
     assert len(list(open_source(tmp_path / "live/annotated.mp4"))) == len(found_in(tmp_path / "live"))

@@ -121,7 +121,7 @@ def test_the_demo_needs_no_model_hub_and_finds_who_is_there(ros_domain, tmp_path
     people = [is_found(thing, sightings) for thing in placed if thing["label"] == "person"]
     assert len(cars) == 2 and all(cars) and len(people) == 11 and sum(people) >= 10
     page = browser.inspect(folder / "report.html")
-    assert page["video_widths"] == [1280] and {"map", f"pin-{sightings[0]['id']}"} <= set(page["ids"])
+    assert page["video_widths"] == [1280] and {"map", f"sighting-{sightings[0]['id']}"} <= set(page["ids"])
 
 
 def test_the_demo_runs_both_nodes_on_the_users_own_video(ros_domain, tmp_path):

@@ -15,7 +15,6 @@ from keensight.geo.settings import GeoSettings
 from keensight.pipeline.pipeline import Pipeline
 from keensight.sar.journal_reader import read_journal
 from keensight.sar.sightings import Sightings
-from tests.support.browser import new_page
 from tests.support.flights import DOWN, START, box_on, frame_with, greenery, mavros, metres_from
 from tests.support.programs import keensight
 
@@ -111,30 +110,6 @@ def test_every_format_has_the_same_places_and_text_stays_text(exported):
         np.testing.assert_allclose(np.array(places, float), wanted, atol=1e-8, rtol=0)
     assert waypoints[0].elevation is None  # GPX means sea level, and this height is above take-off
     assert rows[0]["source"] == f"'{NASTY}" and "<img" not in kml.find(".//{*}Placemark/{*}description").text
-
-
-def test_marks_are_kept_and_exported_in_a_real_browser(exported):
-    with new_page() as page:
-        requests = []
-        page.on("request", lambda request: requests.append(request.url[:5]))
-        page.goto((exported / "report.html").as_uri())
-        assert page.locator("#map .pin").count() == 3 and page.locator("#injected").count() == 0
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [160] * 3
-        assert page.locator("#searched").bounding_box()["width"] > page.locator("#track").bounding_box()["width"] > 50
-        page.click("#sighting-1 [value=confirmed]")
-        page.click("#sighting-3 [value=dismissed]")
-        page.reload()
-        assert page.inner_text("#tally") == "1 confirmed, 1 dismissed."
-        files = {}
-        for kind in ("csv", "geojson"):
-            with page.expect_download() as download:
-                page.click(f"#export-{kind}")
-            files[kind] = download.value.path().read_text()
-    rows = {row["id"]: row for row in csv.DictReader(files["csv"].splitlines())}
-    assert {key: row["mark"] for key, row in rows.items()} == {"1": "confirmed", "2": "", "3": "dismissed"}
-    assert (rows["1"]["source"], rows["1"]["stamp"]) == (f"'{NASTY}", str(START + 19 * 200_000_000))
-    assert [feature["properties"]["id"] for feature in json.loads(files["geojson"])["features"]] == [1]
-    assert set(requests) <= {"file:", "data:", "blob:"}
 
 
 def test_evidence_grows_with_views_and_falls_where_nobody_is_seen_again(tmp_path):

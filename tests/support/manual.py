@@ -18,6 +18,7 @@ from keensight.pipeline.settings import AlertSettings, OutputSettings
 from keensight.robust.search.settings import SearchTrainSettings
 from keensight.robust.settings import ComputeSettings, EvalSettings, TrainSettings
 from keensight.sim.settings import RecordSettings, SimulatorSettings, StageSettings
+from keensight.station.settings import StationSettings
 from tests.support.assets import ROOT
 
 PAGE = ROOT / "docs/settings.md"
@@ -49,6 +50,7 @@ _SECTIONS = {
     "Replay": (ReplayNodeSettings, "For the replay node, `run` and `demo`. `outputs` is the node's."),
     "Autopilot": (AutopilotSettings, "For `detect`, `sar`, `run`, `demo`, `doctor` and the replay node."),
     "Alerts": (AlertSettings, "For `sar` and `run`."),
+    "Station": (StationSettings, "For `station`, and beside `--station`."),
     "Results": (OutputSettings, "For `detect` and `demo`."),
     "Evaluation": (EvalSettings, "For `eval`."),
     "Training": (TrainSettings, "For `train`."),

@@ -14,6 +14,7 @@ COMMANDS = {
     "detect": "Detect in every frame of a bag, video, image or folder.",
     "sar": "Find people in every frame or capture, and say where they are on the map.",
     "sightings": "Make maps and a report from a search's journal of sightings.",
+    "station": "Review searches on a map in a browser: confirm, dismiss, and hand over to ground teams.",
     "export": "Convert a model to .onnx, int8 .onnx or .pt, and check the result.",
     "eval": "Score models on a labelled data set, clean, in bad weather and under attack; or a person localiser.",
     "train": "Train a model on a labelled data set, or harden it against an attack.",

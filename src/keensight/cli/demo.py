@@ -1,8 +1,6 @@
 """`keensight demo`: `run` on a source, with results."""
 
 import argparse
-import time
-from pathlib import Path
 
 from keensight.cli import run as run_command
 from keensight.cli.flags import add_flags
@@ -29,5 +27,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     options.source = options.source or str(DEMO_FLIGHT)
-    options.out = options.out or Path("runs", time.strftime("demo-%Y%m%d-%H%M%S"))
+    options.out = options.out or run_command.new_folder("demo")
     run_command.run(options)

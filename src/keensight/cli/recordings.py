@@ -20,9 +20,11 @@ def add_recording_arguments(parser: argparse.ArgumentParser, source_help: str) -
     add_flags(parser, OutputSettings, "results")
 
 
-def run_on_recording(options: argparse.Namespace, *kinds: type[Settings], search: bool) -> None:
+def run_on_recording(options: argparse.Namespace, *kinds: type[Settings], search: bool, **more: Any) -> None:
     flags: dict[str, Any] = {}
     shared: list[type[Settings]] = [AutopilotSettings, OutputSettings]
     for kind in [*kinds, *shared]:
         flags |= flag_values(options, kind)
-    process(options.source, options.out, search=search, topic=options.topic, progress=True, on_end=announce, **flags)
+    process(
+        options.source, options.out, search=search, topic=options.topic, progress=True, on_end=announce, **flags, **more
+    )

@@ -1,11 +1,15 @@
 """`keensight run`"""
 
 import argparse
+import time
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from keensight.cli.flags import add_flags, flag_values
 from keensight.cli.outcome import announce
+from keensight.cli.station import add_station_flags, beside_search
 from keensight.core.errors import SettingsError, require_extra
 from keensight.io.files import user_path
 from keensight.nodes.config import Config, read_config
@@ -39,6 +43,7 @@ def add_node_arguments(parser: argparse.ArgumentParser, nodes: Iterable[str]) ->
         taken |= NODES[name].settings.model_fields.keys()
     add_flags(parser, OutputSettings, "results")
     add_flags(parser, AlertSettings, "alerts")
+    add_station_flags(parser)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -48,15 +53,22 @@ def run(options: argparse.Namespace) -> None:
         values |= NODES[name].settings.part_of(vars(options)).given()
     replay = ReplaySettings.part_of(own)
     alerts = AlertSettings.part_of(vars(options))
-    if alerts.given() and not any(NODES[name].output == PEOPLE for name in config):
-        raise SettingsError(f"Alerts are for the sar node, which {options.config} lacks.")
+    if (alerts.given() or options.station) and not any(NODES[name].output == PEOPLE for name in config):
+        raise SettingsError(f"Alerts and the station are for the sar node, which {options.config} lacks.")
     require_extra("ros", "Running nodes")
     from keensight.nodes.context import Saving
     from keensight.nodes.runner import RosOptions, run_nodes
 
     ros = RosOptions(options.network, options.namespace, ["--ros-args", *options.ros_args])
-    saving = Saving(user_path(own["out"]), OutputSettings.part_of(own), announce) if "out" in own else None
-    run_nodes(config, replay, ros, saving, alerts)
+    if options.station:
+        options.out = own.setdefault("out", new_folder("search"))
+    with beside_search(options) as watch, suppress(KeyboardInterrupt):
+        saving = Saving(user_path(own["out"]), OutputSettings.part_of(own), announce, watch) if "out" in own else None
+        run_nodes(config, replay, ros, saving, alerts)
+
+
+def new_folder(kind: str) -> Path:
+    return Path("runs", time.strftime(f"{kind}-%Y%m%d-%H%M%S"))
 
 
 def _flags_left_by_nodes(config: Config, options: argparse.Namespace) -> dict[str, Any]:

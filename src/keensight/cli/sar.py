@@ -4,6 +4,7 @@ import argparse
 
 from keensight.cli.flags import add_flags
 from keensight.cli.recordings import add_recording_arguments, run_on_recording
+from keensight.cli.station import add_station_flags, beside_search
 from keensight.pipeline.settings import AlertSettings, SearchSettings
 
 
@@ -11,7 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_recording_arguments(parser, "A stream, a bag, a video, an image, a folder, or capture folders.")
     add_flags(parser, SearchSettings, "localiser")
     add_flags(parser, AlertSettings, "alerts")
+    add_station_flags(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    run_on_recording(options, SearchSettings, AlertSettings, search=True)
+    with beside_search(options) as watch:
+        run_on_recording(options, SearchSettings, AlertSettings, search=True, watch=watch)

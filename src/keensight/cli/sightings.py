@@ -33,7 +33,8 @@ def run(options: argparse.Namespace) -> None:
         folder.check(identity=journals)
         folder.begin(journals)
         source = ", ".join(readable(journal.name) for journal in journals)
-        search = write_search(record, folder.work)
+        flights = list(dict.fromkeys(journal.parent for journal in journals))
+        search = write_search(record, folder.work, flights, flights)
         write_page(folder.work / REPORT, "sightings.html", source=source, warnings=record.warnings, search=search)
         folder.commit()
     for warning in record.warnings:

@@ -9,7 +9,7 @@ from keensight.core.arrays import Array
 
 MAX_BOXES = 10_000
 """In one frame."""
-_COLUMNS = ("boxes", "scores", "labels", "angles", "tracks", "positions", "evidence", "features")
+_COLUMNS = ("boxes", "scores", "labels", "angles", "tracks", "positions", "evidence", "features", "sightings")
 
 
 def omitted_note(boxes: int, frames: int) -> str:
@@ -33,6 +33,8 @@ class Detections:
     """For each of a search's hits, the score that each method gave it, as a dict."""
     features: Array | None = None
     """For each of a search's hits, a row of the verifier's features."""
+    sightings: Array | None = None
+    """For each of a search's hits, the id of its sighting."""
     omitted: int = 0
     """How many more boxes there were, which `max_detections` or `max_hits` cut off."""
 

@@ -9,6 +9,7 @@ _EXTRA_MODULES = {
     "carla": ("carla",),
     "ros": ("rclpy",),
     "sim": ("mitsuba", "trimesh"),
+    "station": ("aiohttp",),
     "terrain": ("rasterio",),
     "train": ("torch", "ultralytics", "huggingface_hub", "faster_coco_eval", "scipy", "timm"),
     "transfer": ("transformers",),

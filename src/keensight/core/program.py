@@ -18,11 +18,17 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SIGNAL_AGAIN_S = 0.05
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
+_received: list[int] = []
+
+
+def was_signalled() -> bool:
+    return bool(_received)
 
 
 def run_program(body: Callable[[], int | None], *, stopped_status: int | None = None) -> int:
     """Run `body` and give the exit status. A signal gives `stopped_status`, or the shell's 128 + signal."""
-    received: list[int] = []
+    received = _received
+    received.clear()
 
     def stop(number: int, _frame: FrameType | None) -> None:
         # Launch files and terminals often signal twice; the second must not interrupt the clean-up.

@@ -54,6 +54,7 @@ class Evaluation:
         path = path / PATTERN if path.is_dir() else path
         if not path.is_file():
             raise SettingsError(f"There is no pattern at {path}. Give the --out folder of `keensight dta optimize`.")
+        self.path = path
         self.pattern = Pattern.read(path, settings.pattern_size)
         self.origin = origin_of(path)
         before = self.origin.get("settings", {})

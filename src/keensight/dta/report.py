@@ -11,6 +11,7 @@ import numpy as np
 import PIL.Image
 
 from keensight.core.frame import Frame
+from keensight.dta.conclusion import conclusion
 from keensight.dta.evaluation import Evaluation, Example
 from keensight.dta.trials import PAINTS
 from keensight.io.atomic import write_atomically
@@ -31,6 +32,7 @@ def write_camouflage(folder: Path, evaluation: Evaluation, metrics: dict[str, An
         folder / REPORT,
         "camouflage.html",
         metrics=metrics,
+        conclusion=conclusion(metrics["rows"][0], evaluation.path, evaluation.settings.model),
         paints=PAINTS,
         orbit=orbit,
         pattern=to_png(evaluation.pattern.rgb[..., ::-1]),

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from keensight.geo.delay import Delay
 from keensight.geo.ground import open_ground
 from keensight.geo.pose_estimator import PoseEstimator
 from keensight.geo.settings import GeoSettings
+from keensight.geo.stored_camera import camera_as_json
+from keensight.io.files import user_path
 
 _LEAST_DESCENT = math.sin(math.radians(10))
 _STEEP = math.sin(math.radians(35))
@@ -23,6 +25,7 @@ _CENTRE_HEIGHT = 0.6  # metres above the ground of a box's centre, seen from abo
 _CENTRE_SIGMA = 0.3
 _FINDABLE_METRES_A_PIXEL = 0.15  # a person is then about four pixels wide
 _OUTLINE = np.array([(0, 0), (0.5, 0), (1, 0), (1, 0.5), (1, 1), (0.5, 1), (0, 1), (0, 0.5)])
+_GROUND_SETTINGS = {"ground_altitude", "ground_datum", "ground_sigma", "slope_sigma", "lens_sigma"}
 _NEAR_HORIZON = NoPosition("The ray is within 10° of the horizon, or above it.")
 _NO_TERRAIN = NoPosition("The terrain model has no height where the ray comes down.")
 
@@ -70,6 +73,17 @@ class Geolocator:
             return frame
         ground_z = frame.ground_z if frame.pose else float(middle[0, 2])
         return replace(frame, intrinsics=camera.lens, pose=camera.pose, ground_z=ground_z)
+
+    def stored(self, camera: CameraPose) -> dict[str, Any] | None:
+        """With the ground's height in its middle, and the settings that make that ground."""
+        if isinstance(camera.origin, NoPosition):
+            return None
+        middle = self._ground_points(camera, camera.rays(np.divide([camera.lens.size], 2)))
+        settings = self._settings.model_dump(include=_GROUND_SETTINGS, exclude_defaults=True)
+        if self._settings.terrain:
+            settings["terrain"] = str(user_path(self._settings.terrain).absolute())
+        ground_z = None if middle is None else round(float(middle[0, 2]), 2)
+        return camera_as_json(camera, camera.origin) | {"ground_z": ground_z, "settings": settings}
 
     def locate(self, found: Detections, camera: CameraPose | NoPosition | None) -> Detections:
         if camera is None:

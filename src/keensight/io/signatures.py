@@ -12,7 +12,7 @@ _MARKS = {
     "sightings.geojson": rb'\A\{"type": "FeatureCollection", "format_version": \d',
     "sightings.gpx": rb'creator="Keensight format \d',
     "sightings.kml": rb"<description>Keensight format \d",
-    "sightings.csv": rb"\Aid,score,hits,latitude,longitude,.*,no_position,format_version\r\n",
+    "sightings.csv": rb"\Aid,score,hits,latitude,longitude,.*,no_position,format_version(,mark,note)?\r\n",
     "metadata.yaml": rb"keensight_format",
     "pattern.png": rb'keensight\x00\{"format_version"',
     "model.onnx": rb"keensight_format",

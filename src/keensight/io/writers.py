@@ -26,7 +26,7 @@ class JsonlWriter:
     def __init__(self, path: Path) -> None:
         self._file = LineFile(path, "xb")
 
-    def write(self, frame: Frame, found: Detections, skipped: Sequence[str] = ()) -> None:
+    def write(self, frame: Frame, found: Detections, skipped: Sequence[str] = (), camera: object = None) -> None:
         """`skipped` names the outputs that had no time for this frame."""
         boxes = found.boxes.astype(float).round(2).tolist()
         scores = found.scores.astype(float).round(4).tolist()
@@ -41,12 +41,16 @@ class JsonlWriter:
                 item |= position_fields(found.positions[row])
             if found.evidence is not None and found.evidence[row]:
                 item["evidence"] = {method: round(score, 4) for method, score in found.evidence[row].items()}
+            if found.sightings is not None and found.sightings[row]:
+                item["sighting"] = int(found.sightings[row])
             items.append(item)
         line = {"source": frame.source, "stamp": frame.stamp, "frame_id": frame.frame_id, "detections": items}
         if found.omitted:
             line["omitted"] = found.omitted
         if skipped:
             line["skipped"] = list(skipped)
+        if camera:
+            line["camera"] = camera
         self._file.add([line])
 
     def close(self) -> None:

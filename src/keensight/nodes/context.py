@@ -12,7 +12,7 @@ from keensight.pipeline.pipeline import Sink
 from keensight.pipeline.settings import OutputSettings
 
 if TYPE_CHECKING:
-    from keensight.pipeline.results import Outcome
+    from keensight.pipeline.results import Outcome, Results
 
 _REMEMBERED = 8
 
@@ -55,3 +55,4 @@ class Saving:
     out: Path
     settings: OutputSettings
     on_end: Callable[["Outcome"], None]
+    watch: Callable[["Results"], Sink] | None = None

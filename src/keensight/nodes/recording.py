@@ -56,6 +56,8 @@ def saved(config: Config, source: Source | None, saving: Saving, context: RunCon
                     context.save_error = error
                     log.error("Results are no longer saved: %s", explained(error))
 
+        if saving.watch:
+            context.sinks.append(saving.watch(results))
         results.notes = context.left_out
         with closing(Joiner(job.outputs, save)) as joiner:
             context.sinks.append(joiner)

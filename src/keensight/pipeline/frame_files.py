@@ -31,7 +31,7 @@ class FrameFiles(ExitStack):
         frame = result.frame
         found = result.found
         picture = cache(lambda: annotate(frame, found, _PICTURE_SIDE))
-        self._jsonl.write(frame, found, skipped)
+        self._jsonl.write(frame, found, skipped, result.stored_camera)
         self._summary.add(found, result.seconds)
         if result.recognised:
             self._summary.recognised[result.recognised] += 1

@@ -8,6 +8,7 @@ import numpy as np
 
 from keensight.pipeline.pipeline import Sink
 from keensight.pipeline.result import FrameResult
+from keensight.pipeline.settings import PEOPLE
 
 _MOST_WAITING = 24
 
@@ -36,7 +37,7 @@ class Joiner:
             elif other:
                 outputs = other.outputs | result.outputs
                 outputs = {name: outputs[name] for name in self._outputs if name in outputs}
-                result = replace(result, outputs=outputs, recognised=result.recognised or other.recognised)
+                result = replace(result if PEOPLE in result.outputs else other, outputs=outputs, seconds=result.seconds)
             self._waiting[time] = result
             passed = min(self._reached.get(output, -1) for output in self._outputs)
             times = sorted(self._waiting)

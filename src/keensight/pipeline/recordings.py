@@ -18,7 +18,7 @@ from keensight.io.files import readable, user_path
 from keensight.io.settings import AutopilotSettings, TelemetrySettings
 from keensight.io.sources import Source, open_source
 from keensight.pipeline.alerts import Alerts
-from keensight.pipeline.pipeline import Detecting, Pipeline, Searching, load_detector, load_localiser
+from keensight.pipeline.pipeline import Detecting, Pipeline, Searching, Sink, load_detector, load_localiser
 from keensight.pipeline.results import Job, Outcome, Results
 from keensight.pipeline.settings import (
     DETECTIONS,
@@ -45,11 +45,13 @@ def process(
     topic: str = "",
     progress: bool = False,
     on_end: Callable[[Outcome], None] = lambda _: None,
+    watch: Callable[[Results], Sink] | None = None,
     **settings: Any,
 ) -> Outcome:
     """What `keensight detect` does, or with `search=True` what `keensight sar` does, or with both, both.
 
     Other keywords are those commands' flags. `on_end` hears the outcome even of a run that fails or is interrupted.
+    `watch` is called as the run begins, and gives a function that hears each frame's result.
     """
     if search is None:
         search = not settings.keys().isdisjoint(LocaliserSettings.model_fields)
@@ -92,9 +94,10 @@ def process(
         pilot = job.source if autopilot.mavlink and searching else None
         frames = stack.enter_context(closing(iter(job.source)))
         alerts = stack.enter_context(closing(Alerts(AlertSettings.part_of(settings), pilot, results.notes)))
+        sinks: list[Sink] = [alerts, results, *([watch(results)] if watch else [])]
         try:
             for frame in tqdm(frames, total=job.source.length, unit="frame", mininterval=0.5, disable=not progress):
-                pipeline(frame, [alerts, results])
+                pipeline(frame, sinks)
         except KeyboardInterrupt:
             if not job.source.is_live:  # else that is how it ends
                 raise

@@ -1,6 +1,7 @@
 """What the stages find out about one frame."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from keensight.core.detections import Detections
 from keensight.core.frame import Frame
@@ -24,6 +25,8 @@ class FrameResult:
     outputs: dict[str, Detections] = field(default_factory=dict)
     sightings: list[Sighting] = field(default_factory=list)
     """Those that are new, or have news."""
+    stored_camera: dict[str, Any] | None = None
+    """A searched frame's pose as results keep it, so that a reviewer can locate what the search has missed."""
     recognised: str = ""
     """What kind of picture the search took the frame for, unless an ordinary colour one."""
     seconds: float = 0

@@ -197,8 +197,9 @@ class Results:
         if self._is_search:
             with closing(Journal(self.journal)) as journal:
                 journal.write([{"left_out": warning} for warning in warnings])
-            search = write_search(read_journal(self.journal), work)
-            self.outcome.sightings = search["total"]
+            record = read_journal(self.journal)
+            search = write_search(record, work, [self.folder.path], [work])
+            self.outcome.sightings = len(record.sightings)
         video = work / VIDEO
         embed = self._settings.video and video.exists() and video.stat().st_size <= _MAX_EMBEDDED_BYTES
         write_page(
@@ -210,6 +211,7 @@ class Results:
             assumptions=self.outcome.assumptions,
             summary=self._summary,
             search=search,
+            sightings=self.outcome.sightings,
             scores=self.outcome.scores,
             video=video if embed else None,
             video_name=VIDEO if self._settings.video else None,

@@ -1,6 +1,9 @@
 """The stages. Each adds to a frame's result what the next ones need."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
 
 from keensight.core.position import NoPosition
 from keensight.core.synchroniser import Synchroniser
@@ -101,4 +104,7 @@ class KeepSightings(Stage):
             self._sightings.add_to_track(result.camera.seen_from)
         people = result.outputs[PEOPLE]
         scenes = self._scenes
-        result.sightings = self._sightings.add(people, result.frame, self, scenes.motion, scenes.width, footprint)
+        ids, result.sightings = self._sightings.add(people, result.frame, self, scenes.motion, scenes.width, footprint)
+        result.outputs[PEOPLE] = replace(people, sightings=np.array(ids, int))
+        if isinstance(result.camera, CameraPose):
+            result.stored_camera = self._geolocator.stored(result.camera)

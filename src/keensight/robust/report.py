@@ -14,6 +14,7 @@ from keensight.io.pixels import shrink, to_jpeg
 from keensight.io.writers import JSONL, JsonlWriter
 from keensight.report.drawing import annotate
 from keensight.report.page import METRICS, REPORT, write_page
+from keensight.robust.conclusion import conclusion
 from keensight.robust.evaluation import Evaluation
 from keensight.robust.perturbations import PERTURBATIONS, is_bounded
 from keensight.robust.settings import MIDDLING, levels
@@ -35,6 +36,7 @@ def write_evaluation(folder: Path, evaluation: Evaluation, metrics: dict[str, An
         folder / REPORT,
         "evaluation.html",
         metrics=metrics,
+        conclusion=conclusion(metrics),
         models=models,
         label=_label,
         curves={model["model"]: _budget_curves(model) for model in models},

@@ -1,8 +1,10 @@
 """Reading journals: whole, damaged, cut short or joined together."""
 
 import base64
+import hashlib
 import json
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -13,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from keensight.core.errors import SourceError
 from keensight.core.position import Datum
 from keensight.io.files import readable
+from keensight.io.growing import GrowingFile
 from keensight.io.outputs import PRIVATE
 from keensight.sar.journal import FORMAT_VERSION, JOURNAL, Line, count_of
 
@@ -26,7 +29,7 @@ class JournalContents:
     """The content of one or more journals."""
 
     sightings: list[dict[str, Any]] = field(default_factory=list)
-    """Best first, each with its `crop` as JPEG, or None."""
+    """Best first. Each has its `key`, its `crop` as JPEG or None, and its `features` or None."""
     views: list[dict[str, Any]] = field(default_factory=list)
     """The `camera` and the `outline` of the ground in view, as latitude and longitude."""
     warnings: list[str] = field(default_factory=list)
@@ -84,7 +87,13 @@ def find_journals(path: Path) -> list[Path]:
 
 def read_journal(*paths: Path) -> JournalContents:
     record = JournalContents()
-    sightings = [sighting for path in paths for sighting in _read(path, record)]
+    sightings = []
+    for path in paths:
+        with closing(JournalReader(path)) as reader:
+            reader.update(to_the_end=True)
+        sightings += reader.sightings
+        record.views += reader.views
+        record.warnings += reader.warnings
     # The same journal may have been given, or joined, twice.
     record.sightings = list({repr(sighting): sighting for sighting in sightings}.values())
     _renumber(record)
@@ -93,53 +102,82 @@ def read_journal(*paths: Path) -> JournalContents:
     return record
 
 
-def _read(path: Path, record: JournalContents) -> list[dict[str, Any]]:
-    """Gives the sightings, and adds the rest to `record`."""
-    sightings: list[dict[str, Any]] = []
-    latest: dict[tuple[int, int], dict[str, Any]] = {}
-    for line in _lines(path, record.warnings):
-        if "camera" in line:
-            record.views.append(line)
-        elif "left_out" in line:
-            record.warnings.append(str(line["left_out"]))
-        else:
-            news = line["sighting"]
-            key = news["id"], news["first_stamp"]
-            # A sighting's counts only grow. Where they start again, another search's journal has begun.
-            if key not in latest or (count_of(news) <= count_of(latest[key]) and not line.get("again")):
-                latest[key] = {}
-                sightings.append(latest[key])
-            crop = line.get("crop") or latest[key].get("crop")
-            latest[key].clear()
-            latest[key].update(news, crop=crop)
-    return sightings
+class JournalReader:
+    """Follows one journal while it grows."""
 
+    def __init__(self, *places: Path) -> None:
+        """It may move from the first place to the last."""
+        self.file = GrowingFile(*places)
+        self.sightings: list[dict[str, Any]] = []
+        self.views: list[dict[str, Any]] = []
+        self._path = places[-1]
+        self._left_out: list[str] = []
+        self._latest: dict[tuple[int, int], dict[str, Any]] = {}
+        self._damaged: list[str] = []
+        self._count = self._whole = 0
+        self._is_foreign = False
 
-def _lines(path: Path, warnings: list[str]) -> Iterator[Line]:
-    damaged = []
-    whole = 0
-    foreign = False
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        for number, text in enumerate(lines, 1):
+    @property
+    def warnings(self) -> list[str]:
+        if not self._damaged:
+            return self._left_out
+        listing = ", ".join(self._damaged[:_NAMED_LINES]) + (" and more" if len(self._damaged) > _NAMED_LINES else "")
+        return [
+            *self._left_out,
+            f"{readable(self._path)} has {len(self._damaged)} damaged or cut lines (line {listing}). "
+            "Sightings in them may be missing or out of date.",
+        ]
+
+    def update(self, *, to_the_end: bool = False) -> list[dict[str, Any]]:
+        """Gives the sightings that have news."""
+        changed = []
+        for line in self._lines(to_the_end):
+            if "camera" in line:
+                self.views.append(line)
+            elif "left_out" in line:
+                self._left_out.append(str(line["left_out"]))
+            else:
+                changed.append(self._take(line))
+        if self._is_foreign and not self._whole:
+            raise SourceError(f"{self._path} is not a journal of sightings. Give the {JOURNAL} that a search wrote.")
+        return changed
+
+    def close(self) -> None:
+        self.file.close()
+
+    def _take(self, line: Line) -> dict[str, Any]:
+        news = line["sighting"]
+        place = news["id"], news["first_stamp"]
+        known = self._latest.get(place)
+        # A sighting's counts only grow. Where they start again, another search's journal has begun.
+        if known is None or (count_of(news) <= count_of(known) and not line.get("again")):
+            known = self._latest[place] = {"key": key_of(news)}
+            self.sightings.append(known)
+        kept = {name: line.get(name) or known.get(name) for name in ("crop", "features")} | {"key": known["key"]}
+        known.clear()
+        known.update(news | kept)
+        return known
+
+    def _lines(self, to_the_end: bool) -> Iterator[Line]:
+        for _, data in self.file.new_lines(unfinished_too=to_the_end):
+            self._count += 1
+            text = data.decode("utf-8-sig", errors="replace")
             if not text.strip():
                 continue
-            foreign = foreign or not text.startswith(('{"f', "\0"))
+            self._is_foreign |= not text.startswith(('{"f', "\0"))
             # A journal that was cut short and then joined to another has both in one line.
             start = max(text.rfind('{"format_version"'), 0)
-            line = _parsed(text[start:].strip("\0\r\n"), path)
+            line = _parsed(text[start:].strip("\0\r\n"), self._path)
             if line is None or text[:start].strip("\ufeff"):
-                damaged.append(str(number))
+                self._damaged.append(str(self._count))
             if line is not None:
-                whole += 1
+                self._whole += 1
                 yield line
-    if foreign and not whole:
-        raise SourceError(f"{path} is not a journal of sightings. Give the {JOURNAL} that a search wrote.")
-    if damaged:
-        listing = ", ".join(damaged[:_NAMED_LINES]) + (" and more" if len(damaged) > _NAMED_LINES else "")
-        warnings.append(
-            f"{readable(path)} has {len(damaged)} damaged or cut lines (line {listing}). "
-            "Sightings in them may be missing or out of date."
-        )
+
+
+def key_of(first_line: object) -> str:
+    """What marks are kept under. Ids will not do, since another search in the same folder uses them again."""
+    return hashlib.sha256(json.dumps(first_line, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def _parsed(text: str, path: Path) -> Line | None:

@@ -55,15 +55,17 @@ class Sightings:
         motion: Array | None,
         person_width: float,
         footprint: Footprint | None = None,
-    ) -> list[Sighting]:
-        """Gives the sightings that are new or have news. `motion` carries those with no position, in pixels."""
+    ) -> tuple[list[int], list[Sighting]]:
+        """Gives each hit's id, and the sightings with news. `motion` carries those with no position, in pixels."""
         observation = Observation(camera, frame.taken_at or frame.exposed_at, frame.sequential, person_width)
         lines = self._carry(observation, motion)
         hits = self._hits(found, frame)
         partners = associate(hits, self._near(hits), observation)
+        ids = []
         news = []
         for row, (hit, partner) in enumerate(zip(hits, partners, strict=True)):
             sighting = partner or self._new(frame)
+            ids.append(sighting.id)
             if partner:
                 self._home(partner).remove(partner)
             is_clearer = found.scores[row] > min(1.02 * sighting.best, 0.7 * sighting.best + 0.3)
@@ -71,7 +73,7 @@ class Sightings:
             if is_clearer:
                 sighting.source = frame.source
                 sighting.colour = hit.colour
-                lines.append(_line(sighting, frame) | _picture(found[[row]], frame, person_width))
+                lines.append(_line(sighting, frame) | picture_of(found[[row]], frame, person_width))
             elif abs(frame.exposed_at - sighting.written_at) >= _REWRITE_NS:
                 lines.append(_line(sighting, frame))
             else:
@@ -80,7 +82,7 @@ class Sightings:
         if footprint:
             lines += self._count_misses(footprint, frame) + self._view_lines(camera, footprint)
         self.journal.write(lines)
-        return news
+        return ids, news
 
     def add_to_track(self, place: tuple[float, float]) -> None:
         """For a frame of which only the camera's place is known. No ground counts as searched."""
@@ -191,7 +193,7 @@ def _line(sighting: Sighting, frame: Frame | None = None) -> Line:
     return {"sighting": sighting.as_json()}
 
 
-def _picture(hit: Detections, frame: Frame, person_width: float) -> Line:
+def picture_of(hit: Detections, frame: Frame, person_width: float) -> Line:
     line: Line = {"crop": base64.b64encode(crop_of(frame, hit.boxes[0], person_width)).decode()}
     if hit.features is not None:
         line["features"] = hit.features[0].astype(float).round(2).tolist()

@@ -31,6 +31,7 @@ _EXTRAS = {
     "train": "Training, attacking or converting a model",
     "sim": "The stage",
     "carla": "The CARLA bridge",
+    "station": "The ground station",
     "terrain": "A terrain model",
     "transfer": "Transfer to DETR",
 }

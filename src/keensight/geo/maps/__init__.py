@@ -19,11 +19,13 @@ FORMATS = {
     "kml": "kml:encode",
     "csv": "table:encode",
 }
+_ON_REQUEST = {"kmz": "kml:encode_with_pictures"}
+SUFFIXES = (*FORMATS, *_ON_REQUEST)
 FILES = tuple(f"sightings.{suffix}" for suffix in FORMATS)
 
 
 def encode_map(content: MapContent, suffix: str) -> bytes:
-    encode: MapFormat = pkgutil.resolve_name(f"{__name__}.{FORMATS[suffix]}")
+    encode: MapFormat = pkgutil.resolve_name(f"{__name__}.{(FORMATS | _ON_REQUEST)[suffix]}")
     return encode(content)
 
 

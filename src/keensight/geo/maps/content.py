@@ -1,7 +1,7 @@
 """What a map of a search shows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,12 @@ Row = dict[str, Any]
 """A sighting, with the keys in COLUMNS that it has."""
 
 FORMAT_VERSION = 1
+_COLOURS = {"": "D7301F", "confirmed": "1A9850", "unsure": "E09000", "dismissed": "888888"}
 COLUMNS = (
     *("id", "score", "hits", "latitude", "longitude", "altitude", "datum", "major", "minor", "bearing"),
     *("first_stamp", "stamp", "source", "no_position", "format_version"),
 )
+REVIEW_COLUMNS = ("mark", "note")
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,14 @@ class MapContent:
     """Latitude and longitude of the camera."""
     area: list[list[Array]]
     """The searched ground as polygons. Each is rings of latitude and longitude, the outer one first."""
+    crops: dict[object, bytes] = field(default_factory=dict)
+    """As JPEG, by id."""
 
     @staticmethod
     def of(sightings: Sequence[dict[str, Any]], views: Sequence[dict[str, Any]]) -> "MapContent":
         """From a journal's lines."""
-        return MapContent(list(map(_row, sightings)), [view["camera"] for view in views], _searched_area(views))
+        crops = {each["id"]: each["crop"] for each in sightings if each.get("crop")}
+        return MapContent([*map(row_of, sightings)], [view["camera"] for view in views], searched_area(views), crops)
 
     @property
     def located(self) -> list[Row]:
@@ -39,14 +44,19 @@ class MapContent:
 
 
 def title(row: Row) -> str:
-    return f"Sighting {row['id']}"
+    return f"Sighting {row['id']}" + (f" ({row['mark']})" if row.get("mark") else "")
+
+
+def colour(row: Row) -> str:
+    """As RRGGBB."""
+    return _COLOURS[row.get("mark", "")]
 
 
 def summary(row: Row) -> str:
     return (
         f"Score {row['score']:.2f}, {row['hits']} hits, within {row['major']:.0f} m (95%). "
         f"Altitude {row['altitude']:.0f} m ({row['datum']}). Best seen in {row['source']}"
-    )
+    ) + (f". Note: {row['note']}" if row.get("note") else "")
 
 
 def ellipse_outline(row: Row) -> Array:
@@ -57,13 +67,13 @@ def ellipse_outline(row: Row) -> Array:
     return EnuOrigin(row["latitude"], row["longitude"]).to_geodetic(np.c_[points.real, points.imag]).round(7)
 
 
-def _row(sighting: dict[str, Any]) -> Row:
+def row_of(sighting: dict[str, Any]) -> Row:
     position = sighting.get("position", {})
     values = sighting | position | position.get("ellipse", {}) | {"format_version": FORMAT_VERSION}
-    return {name: values[name] for name in COLUMNS if name in values}
+    return {name: values[name] for name in (*COLUMNS, *REVIEW_COLUMNS) if name in values}
 
 
-def _searched_area(views: Sequence[dict[str, Any]]) -> list[list[Array]]:
+def searched_area(views: Sequence[dict[str, Any]]) -> list[list[Array]]:
     import shapely  # only a search pays for loading it
 
     if not views:

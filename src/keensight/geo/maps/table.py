@@ -4,14 +4,17 @@ import csv
 import io
 import re
 
-from keensight.geo.maps.content import COLUMNS, MapContent
+from keensight.geo.maps.content import COLUMNS, REVIEW_COLUMNS, MapContent
 
 
 def encode(content: MapContent) -> bytes:
     text = io.StringIO()
-    writer = csv.DictWriter(text, COLUMNS)
+    is_reviewed = any(name in row for row in content.rows for name in REVIEW_COLUMNS)
+    writer = csv.DictWriter(text, [*COLUMNS, *REVIEW_COLUMNS] if is_reviewed else COLUMNS)
     writer.writeheader()
-    writer.writerows(row | {"source": _as_text(row["source"])} for row in content.rows)
+    writer.writerows(
+        row | {name: _as_text(row[name]) for name in row.keys() & {"source", "note"}} for row in content.rows
+    )
     return text.getvalue().encode(errors="replace")
 
 

@@ -1,0 +1,1 @@
+"""The ground station: one web page for reviewing a search, live or afterwards."""
