@@ -32,10 +32,18 @@ def test_the_manual_and_the_layouts_name_the_topics_that_the_nodes_publish(probe
         probe.until(lambda name=name: any(status.startswith(f"{name}:") for status in probe.statuses), timeout=60)
         probe.wait(0.5)
         assert published(probe, name) == documented(section)
-    rviz = yaml.safe_load((ROOT / "config/keensight.rviz").read_text())["Visualization Manager"]["Displays"]
     offered = published(probe, "detector") | published(probe, "sar")
-    shown = {each["Topic"]["Value"]: each["Class"].partition("/")[2] for each in rviz if "Topic" in each}
-    assert len(shown) == 3 and all(offered[topic].endswith(f"/{kind}") for topic, kind in shown.items())
+    layouts = {}
+    for name in ("keensight", "vehicle"):
+        rviz = yaml.safe_load((ROOT / f"config/{name}.rviz").read_text())["Visualization Manager"]["Displays"]
+        shown = layouts[name] = {
+            each["Topic"]["Value"]: each["Class"].split("/")[1] for each in rviz if "Topic" in each
+        }
+        assert len(shown) == 3 and all(offered[topic].endswith(f"/{kind}") for topic, kind in shown.items())
     layout = json.loads((ROOT / "config/foxglove.json").read_text())
-    assert set(re.findall(r'"(/[\w/]+)"', json.dumps(layout))) == offered.keys() - {"/detections", "/sar/detections"}
+    assert set(re.findall(r'"(/[\w/]+)"', json.dumps(layout))) == {
+        *layouts["keensight"],
+        "/sar/sightings",
+        "/diagnostics",
+    }
     assert set(re.findall(r"\w+!\w+", json.dumps(layout["layout"]))) == layout["configById"].keys()

@@ -14,7 +14,7 @@ from keensight.core.camera import Intrinsics
 from keensight.core.errors import KeensightError
 from keensight.core.pose import OPTICAL, Pose
 from keensight.sar import scoring
-from keensight.sar.integral import plane_homography
+from keensight.track.image_motion import plane_homography
 from tests.support.flights import LENS, Forest, greenery, write_array_sample
 from tests.support.programs import keensight, read_results
 

@@ -1,21 +1,30 @@
 """The real client library against tests/support/carla_server.py, which is not a real server."""
 
 import json
+import os
 import signal
 import socket
+import subprocess
+import sys
+import tempfile
+import time
 from collections import defaultdict
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
+import pymap3d
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from keensight import open_source
 from keensight.core.pose import Pose
+from keensight.io.bags.bag import Bag
 from keensight.io.ros import cdr, msg_types
 from keensight.io.ros.images import decode_image
 from tests.support import carla_server
+from tests.support.assets import ROOT
 from tests.support.carla_server import SETTINGS, SPAWN_POINTS, CarlaServer
 from tests.support.flights import truths_of
 from tests.support.programs import KEENSIGHT, keensight
@@ -24,6 +33,7 @@ from tests.support.simulation import RIG, camera_points, pixels_of, pose_in
 EGO = "/carla/ego_vehicle"
 KINDS = {"/tf": msg_types.TF, "/clock": msg_types.CLOCK, f"{EGO}/lidar": msg_types.CLOUD, f"{EGO}/gnss": msg_types.FIX}
 KINDS |= {
+    f"{EGO}/objects": msg_types.DETECTIONS_3D,
     f"{EGO}/imu": msg_types.IMU,
     f"{EGO}/odometry": msg_types.ODOMETRY,
     f"{EGO}/rgb/ground_truth": msg_types.DETECTIONS,
@@ -114,7 +124,12 @@ def test_the_bridge_publishes_takes_control_and_cleans_up(server, bridge, probe,
     imu, twist = topics["ego_vehicle/imu"][0], topics["ego_vehicle/odometry"][0].twist.twist
     assert (imu.angular_velocity.x, imu.angular_velocity.y, imu.linear_acceleration.y) == pytest.approx((-0.1, 0.2, -2))
     assert (twist.linear.x, twist.linear.y, twist.angular.z) == pytest.approx((4.598, -1.964, -np.pi / 2), abs=0.001)
-    assert topics["ego_vehicle/gnss"][0].latitude == carla_server.PLACE[0]
+    fix = topics["ego_vehicle/gnss"][0]
+    east, north, _ = pymap3d.geodetic2enu(fix.latitude, fix.longitude, 0, *carla_server.ORIGIN)
+    assert (east, north) == pytest.approx((10, -20), abs=0.2)
+    [seen] = topics["ego_vehicle/objects"][0].detections
+    centre = seen.bbox.center.position
+    assert (seen.id, centre.x, centre.y, seen.bbox.size.x) == (str(other), 22, -26, 2)
     probe.until(lambda: len(probe.heard[f"{EGO}/slow/image"]) > 3)
     stamps = [decode_image(data, msg_types.IMAGE).stamp for data in probe.heard[f"{EGO}/slow/image"]]
     assert np.diff(stamps) == pytest.approx(0.45e9, abs=1000)
@@ -229,3 +244,46 @@ def test_plans_record_in_carla(server, tmp_path):
     )
     assert "same in black and white" in refused.stderr
     assert not server.actors and server.settings == SETTINGS and not any(server.weather)
+
+
+def test_a_carla_without_tesla_or_weather_still_records_a_drive(server, tmp_path):
+    server.lacks, server.keeps_weather = {"vehicle.tesla.model3"}, True
+    flags = ["--carla", f"127.0.0.1:{server.port}", "--frames", 2, "--size", "64x64", "--out", tmp_path / "drive"]
+    said = keensight("sim", "record", "drive", *flags).stderr
+    assert "vehicle.lincoln.mkz takes its place" in said and "cannot change its weather" in said
+    bag = Bag(tmp_path / "drive", print)
+    imu, odometry = (
+        cdr.decode(next(bag.messages([f"{EGO}/{name}"])).data, kind)
+        for name, kind in (("imu", msg_types.IMU), ("odometry", msg_types.ODOMETRY))
+    )
+    assert imu.angular_velocity.z == pytest.approx(odometry.twist.twist.angular.z, abs=1e-4)
+    assert abs(imu.angular_velocity.z) > 1e-3
+    assert bag.topics[f"{EGO}/lidar"].messages == bag.topics[f"{EGO}/objects"].messages == 2
+
+
+def test_an_aborted_traffic_manager_does_not_end_the_bridge(hosts):
+    """The traffic manager listens on every interface, so this runs on a host of its own."""
+    script = "from tests.sim.test_carla import abort_traffic; abort_traffic()"
+    subprocess.run([*hosts[0], sys.executable, "-c", script], cwd=ROOT, check=True, timeout=120)
+
+
+def abort_traffic():
+    def wait_until_driven():
+        server.driven.clear()
+        deadline = time.monotonic() + 40
+        while not server.driven.intersection(server.actors):
+            assert time.monotonic() < deadline and node.poll() is None
+            time.sleep(0.1)
+
+    with closing(CarlaServer()) as server, tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
+        print("simulator: {ros__parameters: {simulator: carla, autopilot: true}}", file=config, flush=True)
+        with subprocess.Popen([*KEENSIGHT, "run", config.name, "--port", str(server.port)]) as node:
+            try:
+                wait_until_driven()
+                tasks = Path(f"/proc/{node.pid}/task")
+                os.kill(int("".join(file.read_text() for file in tasks.glob("*/children"))), signal.SIGABRT)
+                time.sleep(0.5)
+                wait_until_driven()
+            finally:
+                node.terminate()
+        assert node.returncode == 0 and not server.actors

@@ -43,16 +43,20 @@ _SENSORS = {
     "sensor.camera.instance_segmentation": (15, _LENS),
 }
 _BLUEPRINTS = {name: own | {"sensor_tick": (_FLOAT, "0")} for name, (_, own) in _SENSORS.items()}
-_BLUEPRINTS |= {name: {"color": (_COLOUR, "200,0,0")} for name in ("vehicle.tesla.model3", "vehicle.stubborn.van")}
+_BLUEPRINTS |= {
+    name: {"color": (_COLOUR, "200,0,0")}
+    for name in ("vehicle.tesla.model3", "vehicle.lincoln.mkz", "vehicle.stubborn.van")
+}
 _BLUEPRINTS |= {"walker.pedestrian.0001": {}}
 _WORLD_OBSERVER = 17
-_ROAD = """<OpenDRIVE><header/><road length="100" id="1" junction="-1"><planView>
+_ROAD = """<OpenDRIVE><header><geoReference>+lat_0=47.5 +lon_0=11.25</geoReference></header>
+<road length="100" id="1" junction="-1"><planView>
 <geometry s="0" x="0" y="0" hdg="0" length="100"><line/></geometry></planView><lanes><laneSection s="0">
 <center><lane id="0" type="none"/></center><right><lane id="-1" type="driving"><width sOffset="0" a="3.5"/></lane>
 </right></laneSection></lanes></road></OpenDRIVE>"""
 SPAWN_POINTS = [[[10.0, 20.0, 0.0], [0.0, 30.0, 0.0]], [[22.0, 26.0, 0.0], [0.0, 30.0, 0.0]]]
 SETTINGS = [False, False, [False], True, 0.01, 10, 0.0, False, 3000.0, 2000.0, True]
-GYROSCOPE, ACCELEROMETER, PLACE = (0.1, 0.2, 0.3), (1.0, 2.0, 9.8), (47.5, 11.25, 600.0)
+GYROSCOPE, ACCELEROMETER, ORIGIN = (0.1, 0.2, 0.3), (1.0, 2.0, 9.8), (47.5, 11.25, 0)
 
 
 @dataclass
@@ -80,7 +84,7 @@ class CarlaServer:
         self.town, self.seconds, self.episode = "Town01", 0.0, int.from_bytes(os.urandom(6), "big")
         self.answering, self.frozen_pictures = threading.Event(), None
         self._ids, self._streams, self._lock, self._sockets = itertools.count(300), {}, threading.RLock(), []
-        self._open = True
+        self._open, self.lacks, self.keeps_weather, self.driven = True, set(), False, set()
         self.answering.set()
         self.port, self._stream_port = self._listen(port, self._serve_calls), self._listen(0, self._serve_stream)
         threading.Thread(target=self._run_freely, daemon=True).start()
@@ -122,7 +126,7 @@ class CarlaServer:
         return self.weather
 
     def set_weather_parameters(self, weather):
-        self.weather = weather
+        self.weather = self.weather if self.keeps_weather else weather
 
     def load_new_episode(self, town, *_):
         self.town, self.episode, self.actors = town, self.episode + 1, {}
@@ -151,7 +155,11 @@ class CarlaServer:
                 [[key, kind, value, [], True, False] for key, (kind, value) in _attributes(name)],
             ]
             for name in _BLUEPRINTS
+            if name not in self.lacks
         ]
+
+    def get_actor_bounding_box(self, actor):
+        return self._describe(self.actors[actor])[3]
 
     def get_actors_by_id(self, ids):
         return [self._describe(self.actors[each]) for each in ids if each in self.actors]
@@ -174,8 +182,24 @@ class CarlaServer:
     def apply_control_to_vehicle(self, actor, control):
         self.actors[actor].controls.append(control)
 
+    def is_traffic_manager_running(self, _port):
+        return False
+
+    def add_traffic_manager_running(self, _address):
+        return True
+
+    def get_vehicle_light_states(self):
+        return []
+
+    def destroy_traffic_manager(self, _port):
+        return True
+
+    def set_actor_autopilot(self, *_):
+        pass
+
     def apply_batch(self, commands, _tick):
-        destroyed = [command[0][1][0] for command in commands]
+        self.driven.update(command[0][1][0] for command in commands if len(command[0][1]) == 2)
+        destroyed = [command[0][1][0] for command in commands if len(command[0][1]) == 1]
         return [[[1, each if self.actors.pop(each, None) else 0]] for each in destroyed]
 
     def get_sensor_token(self, stream):
@@ -270,9 +294,10 @@ class CarlaServer:
 
     def _measure(self, sensor, step):
         if "gnss" in sensor.blueprint:
-            return [msgpack.packb(PLACE)]
+            place = carla.Map("road", _ROAD).transform_to_geolocation(carla.Location(*self.matrix(sensor)[:3, 3]))
+            return [msgpack.packb([place.latitude, place.longitude, place.altitude])]
         if "imu" in sensor.blueprint:
-            return [msgpack.packb([ACCELEROMETER, GYROSCOPE, 0.0])]
+            return [msgpack.packb([ACCELEROMETER, GYROSCOPE if sensor.parent else [0.0] * 3, 0.0])]
         if self.frozen_pictures is None:
             return self._render(sensor, step)
         if sensor.id not in self.frozen_pictures:  # a benchmark times the client, and not this

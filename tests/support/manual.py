@@ -34,7 +34,7 @@ This page is generated from the code by `python -m tests.support.manual`.
 _SECTIONS = {
     "Detector": (
         DetectorNodeSettings,
-        "For `detect` and the detector node; `keensight.Detector` takes all but `track`. "
+        "For `detect` and the detector node; `keensight.Detector` takes `model` to `warmup`. "
         "Those marked *live* can change while a node runs.",
     ),
     "Person localiser": (

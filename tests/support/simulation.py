@@ -35,6 +35,7 @@ RIG = {
                 {"type": "sensor.other.gnss", "id": "gnss"},
                 {"type": "sensor.other.imu", "id": "imu"},
                 {"type": "sensor.pseudo.odom", "id": "odometry"},
+                {"type": "sensor.pseudo.objects", "id": "objects"},
                 {"type": "sensor.pseudo.tf", "id": "tf"},
             ],
         },

@@ -116,6 +116,10 @@ def _announce(model: dict[str, Any], least: float) -> bool:
             f"  Corruptions of strength {strength} leave {kept['mean']:.0%} of that on average, "
             f"and {kept['worst_corruption']} leaves {kept['worst']:.0%}."
         )
+    if tracks := model.get("tracks"):
+        print(f"  Tracks: HOTA {tracks['hota']:.3f}.")
+    if boxes := model.get("boxes3d"):
+        print(f"  3D centres: median error {boxes['median_error']:.2f} m, and {boxes['within_1_m']:.0%} within 1 m.")
     for flag in model["flags"]:
         print(f"  Suspect evaluation: {flag['message']}", file=sys.stderr)
     lowest = min(entry["map50"] for entry in [worst, *model["corruptions"]])

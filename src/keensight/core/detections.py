@@ -6,10 +6,22 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from keensight.core.arrays import Array
+from keensight.core.box3d import Box3D
 
 MAX_BOXES = 10_000
 """In one frame."""
-_COLUMNS = ("boxes", "scores", "labels", "angles", "tracks", "positions", "evidence", "features", "sightings")
+_COLUMNS = (
+    "boxes",
+    "scores",
+    "labels",
+    "angles",
+    "tracks",
+    "positions",
+    "boxes3d",
+    "evidence",
+    "features",
+    "sightings",
+)
 
 
 def omitted_note(boxes: int, frames: int) -> str:
@@ -29,6 +41,8 @@ class Detections:
     """Track ids from 1; 0 until a track is confirmed."""
     positions: Array | None = None
     """For each box a `Position` on the ground, or a `NoPosition` that says why it has none."""
+    boxes3d: Array | None = None
+    """For each box a `Box3D`, or a `NoPosition` that says why it has none."""
     evidence: Array | None = None
     """For each of a search's hits, the score that each method gave it, as a dict."""
     features: Array | None = None
@@ -44,6 +58,22 @@ class Detections:
     def __getitem__(self, rows: Array | slice | Sequence[int]) -> "Detections":
         columns = {name: column[rows] for name in _COLUMNS if (column := getattr(self, name)) is not None}
         return Detections(**columns, omitted=self.omitted)
+
+    @staticmethod
+    def in_space(objects: Sequence[tuple[int, str, Box3D]]) -> "Detections":
+        """Objects that belong to no picture, each as its id, its class and its box."""
+        return Detections(
+            np.zeros((len(objects), 4), np.float32),
+            np.ones(len(objects), np.float32),
+            np.array([label for _, label, _ in objects], object),
+            tracks=np.array([number for number, _, _ in objects], np.int64),
+            boxes3d=np.array([box for _, _, box in objects], object),
+        )
+
+    def with_box3d(self) -> list[tuple[int, Box3D]]:
+        """Each row that has a 3D box, with that box."""
+        rows = enumerate(() if self.boxes3d is None else self.boxes3d)
+        return [(row, box) for row, box in rows if isinstance(box, Box3D)]
 
     def first(self, limit: int) -> "Detections":
         """At most that many, with the rest counted in `omitted`."""

@@ -11,7 +11,7 @@ _EXTRA_MODULES = {
     "sim": ("mitsuba", "trimesh"),
     "station": ("aiohttp",),
     "terrain": ("rasterio",),
-    "train": ("torch", "ultralytics", "huggingface_hub", "faster_coco_eval", "scipy", "timm"),
+    "train": ("torch", "ultralytics", "huggingface_hub", "faster_coco_eval", "motrics", "scipy", "timm"),
     "transfer": ("transformers",),
 }
 _REMEDIES: dict[int | None, str] = {
@@ -52,7 +52,7 @@ def require_extra(extra: str, purpose: str) -> None:
         alternative = ", or source your ROS 2 installation" if extra == "ros" else ""
         if extra == "carla":  # its wheels must match the server, and exist for few platforms
             extra = "sim"
-            alternative = ", or install the 'carla' wheel of your server's version (x86-64 only)"
+            alternative = ". CARLA's client needs x86-64 and Python 3.12 or older, so make the venv with such a Python."
         raise KeensightError(
             f"{purpose} needs the '{extra}' extra. In the Keensight checkout, run: pip install \".[{extra}]\""
             + alternative

@@ -1,5 +1,6 @@
 """An image with its stamp and origin."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from keensight.core.arrays import Array
 from keensight.core.camera import Intrinsics
 from keensight.core.errors import FrameError
 from keensight.core.pose import Pose
@@ -71,6 +73,8 @@ class Frame:
     """A photo's time by its camera's clock, in nanoseconds, if it says."""
     clock_error: float = 0
     """Where its stamp and its samples come from different clocks: the usual gap between those, in seconds."""
+    motion: Callable[[], Array | None] | None = None
+    """Gives the homography from the frame before. A pipeline sets it, so that its stages measure that only once."""
 
     def __post_init__(self) -> None:
         image: object = self.image

@@ -24,6 +24,10 @@ class History(Generic[T]):
     def __len__(self) -> int:
         return len(self._samples)
 
+    @property
+    def latest(self) -> T:
+        return self._samples[-1]
+
     def add(self, sample: T) -> None:
         self.missing = None
         if self._samples and not self._continues(sample):

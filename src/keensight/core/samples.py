@@ -24,6 +24,9 @@ class Sample:
     has_attitude: ClassVar[bool] = False
     """Whether it tells where the camera points, which changes too fast to be guessed."""
 
+    most_kept: ClassVar[int] = 4000
+    """Of one series, while no frame comes to take them."""
+
     stamp: int
     origin: str = field(default="", kw_only=True)
     """Where it came from, such as a topic."""
@@ -176,6 +179,44 @@ class GroundTruth(Sample):
     """A simulator's labels for the frame of this stamp."""
 
     objects: Detections
+
+
+@dataclass(frozen=True, eq=False)
+class TrueObjects(Sample):
+    """A simulator's 3D boxes of all people and vehicles."""
+
+    objects: Detections
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges(Sample):
+    """A range sensor's measurement. It is decoded only if a frame needs it."""
+
+    most_kept = 16
+
+    frame_id: str
+
+    @property
+    def series(self) -> Hashable:
+        return Ranges, self.origin
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud(Ranges):
+    name = "point cloud"
+
+    decode: Callable[[], Array]
+    """Gives rows of x, y and z. Those without a return may be NaN."""
+
+
+@dataclass(frozen=True, eq=False)
+class Depth(Ranges):
+    name = "depth image"
+
+    decode: Callable[[], Array]
+    """Gives metres along the optical axis."""
+    lens: Callable[[], Intrinsics | None]
+    """Its own calibration, which may arrive after it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,18 +2,17 @@
 
 import threading
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import Generic, NamedTuple, TypeVar
 
 from keensight.core.history import LONGEST_GAP_NS
-from keensight.core.samples import Sample
+from keensight.core.samples import Ranges, Sample
 
 T = TypeVar("T")
 
-_MOST_WAITING = 4000  # samples of one series, while no frame comes to take them
 _SLOWEST_AWAITED_NS = 200_000_000
 
 
@@ -41,7 +40,7 @@ class FrameArrival(Generic[T]):
 class _Progress(NamedTuple):
     stamp: int
     period: int
-    has_attitude: bool
+    is_awaited: bool
 
 
 class Synchroniser:
@@ -50,7 +49,7 @@ class Synchroniser:
     def __init__(self, delay: int = 0) -> None:
         self.delay = delay
         """Nanoseconds by which the frames' stamps are later than the samples' stamps of the same moment."""
-        self._waiting: dict[Hashable, deque[tuple[int, Sample]]] = defaultdict(lambda: deque(maxlen=_MOST_WAITING))
+        self._waiting: dict[Hashable, deque[tuple[int, Sample]]] = {}
         self._progress: dict[Hashable, _Progress] = {}
         self._unheard: set[str] = set()
         self._numbers = count()
@@ -60,11 +59,12 @@ class Synchroniser:
         with self._changed:
             for sample in samples:
                 series = sample.series
-                self._waiting[series].append((next(self._numbers), sample))
+                self._waiting.setdefault(series, deque(maxlen=sample.most_kept)).append((next(self._numbers), sample))
                 self._unheard.discard(sample.origin)
                 if not sample.is_timeless:
                     before = self._progress[series].stamp if series in self._progress else sample.stamp
-                    self._progress[series] = _Progress(sample.stamp, sample.stamp - before, sample.has_attitude)
+                    is_awaited = sample.has_attitude or isinstance(sample, Ranges)
+                    self._progress[series] = _Progress(sample.stamp, sample.stamp - before, is_awaited)
             self._changed.notify_all()
 
     def take(self) -> tuple[Sample, ...]:
@@ -75,7 +75,7 @@ class Synchroniser:
         return tuple(sample for _, sample in numbered)
 
     def wait(self, stamp: int, deadline: float) -> None:
-        """Live, latency counts: wait only for an attitude that is overdue, until `deadline` on the monotonic clock."""
+        """Live, wait only for an attitude or a range that is overdue, until `deadline` on the monotonic clock."""
         with self._changed:
             self._changed.wait_for(lambda: not self._is_overdue(stamp - self.delay), deadline - time.monotonic())
 
@@ -105,7 +105,7 @@ class Synchroniser:
 
     def _is_overdue(self, stamp: int) -> bool:
         return any(
-            each.has_attitude and 0 < each.period <= _SLOWEST_AWAITED_NS
+            each.is_awaited and 0 < each.period <= _SLOWEST_AWAITED_NS
             for each in self._progress.values()
             if each.stamp + each.period <= stamp < each.stamp + LONGEST_GAP_NS
         )

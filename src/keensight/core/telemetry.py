@@ -15,6 +15,7 @@ from keensight.core.samples import (
     Home,
     Lens,
     Missing,
+    Ranges,
     Sample,
     Transform,
 )
@@ -36,6 +37,8 @@ class Telemetry:
             "sea-level": History(Height.name),
             "ground": History(Height.name),
         }
+        self.ranges: dict[str, History[Ranges]] = {}
+        """By origin."""
         self.home: Home | None = None
         self.latest_attitude = 0
         """Its stamp."""
@@ -58,6 +61,8 @@ class Telemetry:
                 self.latest_attitude = sample.stamp
             if isinstance(sample, Transform):
                 self.transforms.add(sample)
+            elif isinstance(sample, Ranges):
+                self.ranges.setdefault(sample.origin, History(sample.name, sample.most_kept // 2)).add(sample)
             elif isinstance(sample, Home):
                 self.home = sample
             elif isinstance(sample, Missing):

@@ -32,8 +32,8 @@ class TransformTree:
 
     def lookup(self, child: str, parent: str, stamp: int, timeout: float) -> Pose | None:
         """The pose of one frame in another, or None if nothing links them."""
-        above_child = self._ancestors(child)
-        above_parent = self._ancestors(parent)
+        above_child = self.ancestors(child)
+        above_parent = self.ancestors(parent)
         root = next((name for name in above_child if name in above_parent), None)
         if root is None:
             return None
@@ -43,7 +43,7 @@ class TransformTree:
 
     def is_rigid(self, child: str, parent: str) -> bool:
         """Whether only static transforms lead up from one frame to the other."""
-        above = self._ancestors(child)
+        above = self.ancestors(child)
         return parent in above and all(isinstance(self._links[name], Pose) for name in above[: above.index(parent)])
 
     def _along(self, frames: list[str], stamp: int, timeout: float) -> Pose:
@@ -53,7 +53,7 @@ class TransformTree:
             pose = (link if isinstance(link, Pose) else link.at(stamp, timeout).pose) @ pose
         return pose
 
-    def _ancestors(self, name: str) -> list[str]:
+    def ancestors(self, name: str) -> list[str]:
         """The frame itself, its parent and so on. A wrong tree may have a loop."""
         names = [name.lstrip("/")]
         while names[-1] in self._parents and self._parents[names[-1]] not in names:

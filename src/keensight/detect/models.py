@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 SHIPPED = Path(__file__).parents[1] / "models"
 MAX_MODEL_BYTES = 1 << 30
+_HUB_TIMEOUT_S = 8
 _HUB_REPOSITORIES = {r"yolo11[nsmlx](-obb)?": "Ultralytics/YOLO11", r"yolov8[nsmlx]": "Ultralytics/YOLOv8"}
 
 
@@ -82,7 +83,10 @@ def _download(repository: str, filename: str) -> Path:
         require_extra("train", f"The hub model {filename} (an exported .onnx file would run as it is)")
         log.info("Downloading %s from %s.", filename, repository)
         try:
-            offline.huggingface_hub().hf_hub_download(repository, filename, local_dir=folder)
+            hub = offline.huggingface_hub()
+            # The download itself would try again for half a minute.
+            hub.get_hf_file_metadata(hub.hf_hub_url(repository, filename), timeout=_HUB_TIMEOUT_S)
+            hub.hf_hub_download(repository, filename, local_dir=folder)
         except Exception as error:  # the hub client lets its HTTP library's errors through
             raise ModelError(
                 f"Cannot download {filename} from the model hub ({type(error).__name__}). On a connected machine, "

@@ -36,6 +36,7 @@ _YUV422 = {
 _YUV420 = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
 _UNREADABLE = "The image is damaged, or is not JPEG, PNG, TIFF, BMP or WebP."
 _METRES_A_STEP = np.float32(1000 / (2**24 - 1))
+_DEPTH_SETTINGS_BYTES = 12
 _ORIENTATION = 0x0112
 _BAYER_NAME = re.compile(rf"bayer_({'|'.join(_BAYER)})(8|16)")
 
@@ -75,6 +76,17 @@ def depth_from_raw(data: Image, encoding: str, width: int, height: int, step: in
     if image.ndim == 2:
         return image.astype(np.float32) / 1000
     return unpacked_depth(cv2.cvtColor(three_channels(image, swap=order == "rgb"), cv2.COLOR_BGR2BGRA))
+
+
+def depth_from_compressed(data: Image, description: str) -> Image:
+    """Metres from compressedDepth: twelve bytes of settings, then a PNG of millimetres or of inverse depth."""
+    if "rvl" in description or len(data) <= _DEPTH_SETTINGS_BYTES:
+        raise FrameError("This compressedDepth is not a PNG. Set its format to png, or use the raw topic.")
+    steps = _decode(data[_DEPTH_SETTINGS_BYTES:], cv2.IMREAD_ANYDEPTH).astype(np.float32)
+    if not description.lower().startswith("32fc1"):
+        return steps / 1000
+    gain, offset = np.frombuffer(data[4:_DEPTH_SETTINGS_BYTES].tobytes(), "<f4")
+    return np.divide(gain, steps - offset, out=np.zeros_like(steps), where=steps > 0)
 
 
 def unpacked_depth(bgra: Image) -> Image:

@@ -4,6 +4,8 @@ from pydantic import Field
 
 from keensight.core.settings import Settings
 
+NONE = "none"
+
 
 class TelemetrySettings(Settings):
     pose_topic: str = Field("", description="The Odometry or PoseStamped topic, where there are several.")
@@ -17,6 +19,14 @@ class TelemetrySettings(Settings):
         return round((self.video_delay or 0) * 1e9)
 
 
+class RangeSettings(Settings):
+    points_topic: str = Field("", description="The lidar's PointCloud2 topic, where several fit. none uses no lidar.")
+    depth_topic: str = Field("", description="The depth camera's image topic, where several fit. none uses no depth.")
+
+
+NO_RANGES = RangeSettings(points_topic=NONE, depth_topic=NONE)
+
+
 class AutopilotSettings(Settings):
     """For a source that has no telemetry of its own."""
 
@@ -28,5 +38,5 @@ class AutopilotSettings(Settings):
     )
 
 
-class SourceSettings(TelemetrySettings, AutopilotSettings):
+class SourceSettings(TelemetrySettings, RangeSettings, AutopilotSettings):
     topic: str = Field("", description="The bag's image topic, where it has several.")

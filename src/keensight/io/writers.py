@@ -10,11 +10,13 @@ import cv2
 import numpy as np
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
+from keensight.core.box3d import Box3D
 from keensight.core.detections import Detections
 from keensight.core.frame import Frame, Image
 from keensight.core.position import position_fields
 from keensight.io.atomic import LineFile
 from keensight.io.ros import cdr, msg_types
+from keensight.io.ros.boxes3d import encode_boxes3d
 from keensight.io.ros.detections import encode_detections
 from keensight.io.ros.images import encode_jpeg
 from keensight.io.ros.msg_types import RosMessage
@@ -39,6 +41,8 @@ class JsonlWriter:
                 item["track"] = int(found.tracks[row])
             if found.positions is not None and found.positions[row]:
                 item |= position_fields(found.positions[row])
+            if found.boxes3d is not None and (box := found.boxes3d[row]):
+                item |= {"box3d": box.as_json()} if isinstance(box, Box3D) else {"no_box3d": str(box)}
             if found.evidence is not None and found.evidence[row]:
                 item["evidence"] = {method: round(score, 4) for method, score in found.evidence[row].items()}
             if found.sightings is not None and found.sightings[row]:
@@ -89,6 +93,10 @@ class BagWriter(BagFile):
         for topic, found in results.items():
             data = encode_detections(found, frame.stamp, frame.frame_id)
             self.write(RosMessage(f"/{topic}", msg_types.DETECTIONS, data), frame.play_time)
+
+    def add_boxes3d(self, topic: str, frame: Frame, found: Detections, frame_id: str) -> None:
+        data = encode_boxes3d(found, frame.stamp, frame_id)
+        self.write(RosMessage(f"/{topic}", msg_types.DETECTIONS_3D, data), frame.play_time)
 
 
 class VideoWriter:

@@ -14,6 +14,8 @@ from keensight.io.ros import msg_types
 from keensight.io.ros.detections import encode_detections
 from keensight.io.ros.image_decoder import ImageDecoder, Picture, is_video
 from keensight.io.ros.images import decode_image, encode_image, header_of
+from keensight.io.settings import NO_RANGES
+from keensight.nodes.boxes3d_output import Boxes3DOutput, range_status
 from keensight.nodes.context import RunContext
 from keensight.nodes.diagnostics import Status
 from keensight.nodes.image_input import ImageInput
@@ -25,6 +27,7 @@ from keensight.pipeline.newest import NewestFirstWorker
 from keensight.pipeline.pipeline import Pipeline, Sink
 from keensight.pipeline.result import FrameResult
 from keensight.report.drawing import annotate
+from keensight.track.settings import Box3DSettings
 
 _MOST_WAITING_PACKETS = 300
 
@@ -55,12 +58,18 @@ class Camera:
         topic = partial(camera_topic, namespace)
         self._detections = node.create_publisher(message_class(msg_types.DETECTIONS), topic(output), 10)
         self._pictures = node.create_publisher(message_class(msg_types.IMAGE), topic(f"{output}/image"), 1)
+        ranges = NO_RANGES
+        self._boxes3d: Boxes3DOutput | None = None
+        if isinstance(settings, Box3DSettings) and settings.boxes_3d:
+            ranges = settings.ranges
+            self._boxes3d = Boxes3DOutput(node, namespace)
+            self._sinks.insert(0, self._boxes3d)
         self._images = ImageInput(node, topic("image"), self._receive, self._health)
         self._telemetry: TelemetryInput | None = None
         if context.replayed:
             context.replayed.listeners.append(pipeline.synchroniser)
         else:
-            self._telemetry = TelemetryInput(node, pipeline.synchroniser.add, settings, namespace)
+            self._telemetry = TelemetryInput(node, pipeline.synchroniser.add, settings, namespace, ranges)
         self.follow()
 
     @property
@@ -84,6 +93,8 @@ class Camera:
         if self._last and self._last.camera:
             problem = self._last.no_position
             yield Status(f"{self.topic} positions", Level.WARN if problem else Level.OK, str(problem or "Locating."))
+        if self._last and self._last.ranges:
+            yield range_status(self.topic, self._last.ranges)
 
     def close(self) -> None:
         self._context.left_out += self._health.left_out(f"The {self._node.get_name()} node")
@@ -91,6 +102,8 @@ class Camera:
             self._context.replayed.listeners.remove(self._pipeline.synchroniser)
         if self._telemetry:
             self._telemetry.close()
+        if self._boxes3d:
+            self._boxes3d.close()
         self._images.close()
         self._node.destroy_publisher(self._detections)
         self._node.destroy_publisher(self._pictures)

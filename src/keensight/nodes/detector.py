@@ -19,7 +19,7 @@ class DetectorNode(CameraNode[DetectorNodeSettings]):
     def _load(self, cameras: int) -> list[Pipeline]:
         detector = self._detector = load_detector(self.settings)
         self._config.show({"conf": detector.conf, "iou": detector.iou})
-        return [Pipeline(self.settings, Detecting(detector, self.settings.track)) for _ in range(cameras)]
+        return [Pipeline(self.settings, Detecting(detector, self.settings)) for _ in range(cameras)]
 
     def _unload(self) -> None:
         self._detector = None

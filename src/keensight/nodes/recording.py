@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from keensight.core.errors import SettingsError, explained
 from keensight.geo.settings import GeoSettings
-from keensight.io.settings import TelemetrySettings
+from keensight.io.settings import NO_RANGES, TelemetrySettings
 from keensight.io.sources import Source
 from keensight.nodes.config import Config
 from keensight.nodes.context import RunContext, Saving
@@ -15,7 +15,8 @@ from keensight.pipeline.joiner import Joiner
 from keensight.pipeline.recordings import open_recording
 from keensight.pipeline.result import FrameResult
 from keensight.pipeline.results import Job, Results
-from keensight.pipeline.settings import PEOPLE, SearchSettings
+from keensight.pipeline.settings import DETECTIONS, PEOPLE, SearchSettings
+from keensight.track.settings import Box3DSettings
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +24,17 @@ log = logging.getLogger(__name__)
 def open_replayed(config: Config, replay: ReplaySettings) -> Source:
     """As the commands would open it."""
     searching = None
+    ranges = NO_RANGES
     telemetry: dict[str, object] = {}
     for name, values in config.items():
         if NODES[name].output == PEOPLE:
             searching = SearchSettings.part_of(values)
+        if NODES[name].output == DETECTIONS:
+            ranges = Box3DSettings.part_of(values).ranges
         for setting, value in TelemetrySettings.part_of(values).given().items():
             if telemetry.setdefault(setting, value) != value:
                 raise SettingsError(f"The nodes of a replay share its telemetry. Give them the same {setting}.")
-    return open_recording(replay.source, replay.topic, GeoSettings.parse(telemetry), searching, replay)
+    return open_recording(replay.source, replay.topic, GeoSettings.parse(telemetry), searching, replay, ranges)
 
 
 @contextmanager

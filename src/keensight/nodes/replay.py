@@ -31,6 +31,7 @@ _DISCOVERY_S = 0.3
 _TELEMETRY_DISCOVERY_S = 1.0
 _WAITING_NOTE_S = 3.0
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # for nodes that subscribe on seeing it
+_LATCHED_FEW = QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class ReplayNode(JobNode):
@@ -121,8 +122,9 @@ class ReplayNode(JobNode):
         is_first = bool(telemetry) and not self._telemetry
         for topic, msg_type in self._telemetry_types.items() if is_first else ():
             if is_ros_name(topic):
-                name = published_name(topic, msg_type, self._images.topic_name)
-                self._telemetry[topic] = self.create_publisher(message_class(msg_type), name, _LATCHED)
+                name = published_name(topic, msg_type, self._source.topic, self._images.topic_name)
+                qos = _LATCHED_FEW if msg_type in msg_types.LARGE_TYPES else _LATCHED
+                self._telemetry[topic] = self.create_publisher(message_class(msg_type), name, qos)
         for message in telemetry:
             if message.topic in self._telemetry:
                 self._telemetry[message.topic].publish(message.data)

@@ -9,9 +9,10 @@ from keensight.geo.camera_pose import CameraPose
 from keensight.io.pixels import to_jpeg
 from keensight.io.writers import JSONL, BagWriter, JsonlWriter, VideoWriter
 from keensight.pipeline.result import FrameResult
-from keensight.pipeline.settings import OutputSettings
+from keensight.pipeline.settings import DETECTIONS_3D, OutputSettings
 from keensight.report.drawing import annotate
 from keensight.report.summary import Summary
+from keensight.report.top_view import top_view
 
 BAG = "bag"
 VIDEO = "annotated.mp4"
@@ -39,8 +40,13 @@ class FrameFiles(ExitStack):
             self._summary.assumptions.update(result.camera.assumptions)
         if self._bag:
             self._bag.add(frame, result.outputs)
+        if result.ranges:
+            self._summary.range_faults.update(map(str, result.ranges.faults))
+            if self._bag and result.ranges.sources:
+                self._bag.add_boxes3d(DETECTIONS_3D, frame, found, result.ranges.frame_id)
         if self._video:
             self._video.write(picture(), frame.play_time)
         if self._summary.pictures.wants_next():
             caption = f"Frame {self._summary.frames}, {frame.source}: {len(found)} found"
-            self._summary.pictures.items.append((caption, to_jpeg(picture(), 80)))
+            above = top_view(found) if result.ranges and result.ranges.sources else None
+            self._summary.pictures.items.append((caption, to_jpeg(picture(), 80), above))

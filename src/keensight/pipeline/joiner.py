@@ -37,7 +37,12 @@ class Joiner:
             elif other:
                 outputs = other.outputs | result.outputs
                 outputs = {name: outputs[name] for name in self._outputs if name in outputs}
-                result = replace(result if PEOPLE in result.outputs else other, outputs=outputs, seconds=result.seconds)
+                result = replace(
+                    result if PEOPLE in result.outputs else other,
+                    outputs=outputs,
+                    ranges=result.ranges or other.ranges,
+                    seconds=result.seconds,
+                )
             self._waiting[time] = result
             passed = min(self._reached.get(output, -1) for output in self._outputs)
             times = sorted(self._waiting)

@@ -15,18 +15,19 @@ from keensight.geo.settings import GeoSettings
 from keensight.pipeline import stages
 from keensight.pipeline.result import FrameResult
 from keensight.pipeline.scorecard import Scorecard
-from keensight.pipeline.settings import DETECTIONS, PEOPLE
+from keensight.pipeline.settings import DETECTIONS, PEOPLE, DetectSettings
 from keensight.sar.candidates import LEAST_IOU
 from keensight.sar.localiser import Localiser
 from keensight.sar.settings import LocaliserSettings
 from keensight.sar.sightings import Sightings
+from keensight.track.range_finder import RangeFinder
 
 Sink = Callable[[FrameResult], None]
 
 
 class Detecting(NamedTuple):
     detector: Detector
-    track: bool = True
+    settings: DetectSettings = DetectSettings.parse({})
 
 
 class Searching(NamedTuple):
@@ -55,10 +56,14 @@ class Pipeline:
         if detecting:
             models.append(detecting.detector.description)
             self._stages.append(stages.Detect(detecting.detector))
-            if detecting.track:
-                self._stages.append(stages.Track())
             self.scorecards.append(Scorecard(DETECTIONS, lambda: detecting.detector.labels, 0.5))
         self._stages += [stages.Synchronise(self.synchroniser), stages.EstimatePose(self.geolocator)]
+        if searching or (detecting and detecting.settings.track):
+            self._stages.append(stages.FollowImageMotion())
+        if detecting and detecting.settings.track:
+            self._stages.append(stages.Track(self.geolocator))
+        if detecting and detecting.settings.boxes_3d:
+            self._stages.append(stages.FindRanges(RangeFinder(detecting.settings, settings)))
         if searching:
             models.append(searching.localiser.description)
             self._stages.append(stages.Search(searching.localiser, self.geolocator))

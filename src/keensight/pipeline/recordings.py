@@ -15,7 +15,7 @@ from keensight.core.settings import Settings
 from keensight.detect.settings import DetectorSettings
 from keensight.geo.settings import GeoSettings
 from keensight.io.files import readable, user_path
-from keensight.io.settings import AutopilotSettings, TelemetrySettings
+from keensight.io.settings import NO_RANGES, AutopilotSettings, RangeSettings, TelemetrySettings
 from keensight.io.sources import Source, open_source
 from keensight.pipeline.alerts import Alerts
 from keensight.pipeline.pipeline import Detecting, Pipeline, Searching, Sink, load_detector, load_localiser
@@ -73,7 +73,7 @@ def process(
         | autopilot.given()
         | (detecting.given() if detecting else {})
         | (searching.given() if searching else {}),
-        source=open_recording(source, topic, geo, searching, autopilot),
+        source=open_recording(source, topic, geo, searching, autopilot, detecting.ranges if detecting else NO_RANGES),
         other_files=[autoencoder.FILE] if trains else [],
     )
     assert job.source
@@ -87,7 +87,7 @@ def process(
         sightings = stack.enter_context(closing(Sightings(results.journal))) if searching else None
         pipeline = Pipeline(
             geo,
-            Detecting(load_detector(detecting), detecting.track) if detecting else None,
+            Detecting(load_detector(detecting), detecting) if detecting else None,
             Searching(load_localiser(searching), sightings) if searching and sightings else None,
         )
         results.pipelines.append(pipeline)
@@ -110,9 +110,10 @@ def open_recording(
     geo: GeoSettings,
     searching: SearchSettings | None,
     autopilot: AutopilotSettings,
+    ranges: RangeSettings = NO_RANGES,
 ) -> Source:
     """For a search, a capture is one frame. For the detector alone, it is its photos."""
-    telemetry = geo.given(TelemetrySettings) | autopilot.given(AutopilotSettings)
+    telemetry = geo.given(TelemetrySettings) | autopilot.given(AutopilotSettings) | ranges.given()
     if searching and not autopilot.telemetry:
         return open_search_source(source, topic, fov=searching.fov, distance=searching.focus, **telemetry)
     return open_source(source, topic, **telemetry)

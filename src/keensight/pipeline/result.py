@@ -10,6 +10,7 @@ from keensight.core.samples import Sample
 from keensight.core.telemetry import Telemetry
 from keensight.geo.camera_pose import CameraPose
 from keensight.sar.sighting import Sighting
+from keensight.track.range_finder import RangeState
 
 
 @dataclass(eq=False)
@@ -25,6 +26,8 @@ class FrameResult:
     outputs: dict[str, Detections] = field(default_factory=dict)
     sightings: list[Sighting] = field(default_factory=list)
     """Those that are new, or have news."""
+    ranges: RangeState | None = None
+    """None where nobody expects 3D boxes."""
     stored_camera: dict[str, Any] | None = None
     """A searched frame's pose as results keep it, so that a reviewer can locate what the search has missed."""
     recognised: str = ""

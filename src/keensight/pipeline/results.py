@@ -178,6 +178,7 @@ class Results:
             if source.skipped:
                 left_out.append(f"Unreadable frames that were skipped: {source.skipped}.")
             left_out += source.warnings
+        left_out += [f"3D boxes, in {frames} frames: {fault}" for fault, frames in self._summary.range_faults.items()]
         left_out += self.notes
         for pipeline in self.pipelines:
             for card in pipeline.scorecards:

@@ -6,13 +6,15 @@ from keensight.core.settings import Settings
 from keensight.detect.settings import DetectorSettings
 from keensight.geo.settings import GeoSettings
 from keensight.sar.settings import LocaliserSettings
+from keensight.track.settings import Box3DSettings
 
 DETECTIONS = "detections"
 PEOPLE = "sar/detections"
 """The two outputs, which are named as their topics."""
+DETECTIONS_3D = "detections_3d"
 
 
-class DetectSettings(GeoSettings, DetectorSettings):
+class DetectSettings(GeoSettings, Box3DSettings, DetectorSettings):
     """Detecting, tracking and locating."""
 
     track: bool = Field(True, description="Give each object an id that lasts from frame to frame.")

@@ -15,6 +15,8 @@ from keensight.pipeline.settings import DETECTIONS, PEOPLE
 from keensight.sar.integral import IntegralFrame
 from keensight.sar.localiser import Localiser
 from keensight.sar.sightings import Sightings
+from keensight.track.image_motion import ImageMotion
+from keensight.track.range_finder import RangeFinder
 from keensight.track.tracker import Tracker
 
 _TELEMETRY_WAIT_S = 0.05  # from a live frame's arrival, so that most of it passes in the stages before
@@ -36,15 +38,37 @@ class Detect(Stage):
         result.outputs[DETECTIONS] = self._detector(result.frame)
 
 
-class Track(Stage):
+class FollowImageMotion(Stage):
     def __init__(self) -> None:
-        self._tracker = Tracker()
+        self._motion = ImageMotion()
 
     def __call__(self, result: FrameResult) -> None:
-        result.outputs[DETECTIONS] = self._tracker(result.outputs[DETECTIONS], result.frame)
+        result.frame = replace(result.frame, motion=self._motion(result.frame))
+
+
+class Track(Stage):
+    def __init__(self, geolocator: Geolocator) -> None:
+        self._tracker = Tracker()
+        self._geolocator = geolocator
+
+    def __call__(self, result: FrameResult) -> None:
+        frame = self._geolocator.with_pose(result.frame, result.camera)
+        result.outputs[DETECTIONS] = self._tracker(result.outputs[DETECTIONS], frame)
 
     def restart(self) -> None:
         self._tracker.reset()
+
+
+class FindRanges(Stage):
+    def __init__(self, finder: RangeFinder) -> None:
+        self._finder = finder
+
+    def __call__(self, result: FrameResult) -> None:
+        found = result.outputs[DETECTIONS]
+        result.outputs[DETECTIONS], result.ranges = self._finder(found, result.frame, result.telemetry)
+
+    def restart(self) -> None:
+        self._finder.restart()
 
 
 class Synchronise(Stage):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from keensight.core.detections import Detections
 from keensight.io.sampling import EvenSample
+from keensight.report.top_view import TopView
 
 
 @dataclass
@@ -25,7 +26,9 @@ class Summary:
         self.recognised = Counter[str]()
         self.assumptions = Counter[str]()
         self.counts = EvenSample[int](400)
-        self.pictures = EvenSample[tuple[str, bytes]](24)
+        self.pictures = EvenSample[tuple[str, bytes, TopView | None]](24)
+        self.range_faults = Counter[str]()
+        self.range_sources = Counter[str]()
         self._seconds = EvenSample[float](2000)
 
     def add(self, found: Detections, seconds: float) -> None:
@@ -33,6 +36,7 @@ class Summary:
         self.boxes += len(found)
         self.omitted += found.omitted
         self.crowded_frames += found.omitted > 0
+        self.range_sources.update(box.range_from for _, box in found.with_box3d())
         if found.tracks is not None:
             self.highest_track = int(found.tracks.max(initial=self.highest_track))
         for label in set(found.labels):

@@ -12,8 +12,12 @@ from tqdm import tqdm
 from keensight.core.detections import Detections
 from keensight.core.errors import SettingsError
 from keensight.core.frame import Image
+from keensight.detect.detector import Detector
+from keensight.geo.settings import GeoSettings
 from keensight.io.datasets.dataset import Dataset, Sample
 from keensight.io.datasets.layouts import collected_warnings, open_dataset, other_split
+from keensight.io.sources import open_source
+from keensight.pipeline.pipeline import Detecting, Pipeline
 from keensight.robust import checks, metrics, summary
 from keensight.robust.batch import letterboxed
 from keensight.robust.classes import ClassMap, keep_classes
@@ -23,6 +27,7 @@ from keensight.robust.evaluated_model import EvaluatedModel, load_detectors, mat
 from keensight.robust.settings import EvalSettings, Objective
 from keensight.robust.splits import Fold, patch_folds
 from keensight.robust.summary import Entry
+from keensight.robust.track_scores import TrackScores
 from keensight.robust.trials import CLEAN, Trial, build, plan
 
 log = logging.getLogger(__name__)
@@ -58,6 +63,7 @@ class Outcome:
 class Evaluation:
     def __init__(self, path: Path, settings: EvalSettings) -> None:
         self.settings = settings
+        self._path = path
         class_map = ClassMap(settings.class_map)
         device = choose_device(settings.device)
         with collected_warnings() as self._notes:
@@ -120,8 +126,19 @@ class Evaluation:
             if any(trial.needs_gradients for trial in direct):
                 huge = self._try_huge_budget(evaluated, clean.answers[0])
             report["flags"] = checks.find_faults(report["clean"]["map50"], direct, huge)
-        models = [self._summarise(evaluated, report) for evaluated, report in reports.items()]
+        models = [self._summarise(each, report) | self._follow(each) for each, report in reports.items()]
         return {"format_version": FORMAT_VERSION, **self._describe(), **models[0], "other_models": models[1:]}
+
+    def _follow(self, evaluated: EvaluatedModel) -> dict[str, Any]:
+        """A bag's tracks and 3D boxes: on all of its clean frames, at the model's own threshold."""
+        if not self.dataset.topic:
+            return {}
+        detector = Detector(evaluated.path, imgsz=evaluated.imgsz, iou=evaluated.iou, warmup=())
+        pipeline = Pipeline(GeoSettings.parse({}), Detecting(detector))
+        scores = TrackScores()
+        for frame in open_source(self._path, self.dataset.topic):
+            pipeline(frame, [scores])
+        return scores.figures()
 
     def _corrupt(self, trial: Trial, evaluated: EvaluatedModel, clean: Entry) -> Entry:
         outcome = self._try(trial, evaluated, [evaluated], self.dataset)

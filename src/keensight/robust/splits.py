@@ -11,6 +11,7 @@ from keensight.io.datasets.dataset import Dataset
 
 _VISDRONE_CLIP_DIGITS = 7
 _RUNS = 50
+_BAG_RUNS = 20
 
 
 class Fold(NamedTuple):
@@ -58,7 +59,8 @@ def patch_folds(scored: Dataset, training: Dataset | None) -> list[Fold]:
 def _clips(dataset: Dataset) -> dict[str, list[int]]:
     """Where names do not tell the clip, a run of files that follow each other stands for one."""
     files = list(dict.fromkeys(sample.path for sample in dataset.samples))  # a scene's tiles share a file
-    runs = {file: str(number * _RUNS // len(files)) for number, file in enumerate(files)}
+    count = _BAG_RUNS if dataset.topic else _RUNS  # a video needs longer runs
+    runs = {file: str(number * count // len(files)) for number, file in enumerate(files)}
     clips = defaultdict(list)
     for index, sample in enumerate(dataset.samples):
         clip = sample.path.name[:_VISDRONE_CLIP_DIGITS] if dataset.layout == "VisDrone" else runs[sample.path]

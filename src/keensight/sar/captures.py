@@ -20,8 +20,9 @@ from keensight.io.sources import Source, open_source
 from keensight.io.sources.contents import list_contents
 from keensight.io.sources.photos import PHOTO_INTERVAL_NS
 from keensight.sar import focus
-from keensight.sar.integral import IntegralFrame, Integrator, Picture, plane_homography
+from keensight.sar.integral import IntegralFrame, Integrator, Picture
 from keensight.sar.pictures import as_picture, converted, is_grey
+from keensight.track.image_motion import plane_homography
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from keensight.core.arrays import Array
 from keensight.core.frame import Frame, Image
-from keensight.core.pose import Pose
 from keensight.io.pixels import mask_of
 
 _MOST_BYTE_VIEWS = 257  # that a 16-bit sum holds
@@ -92,11 +91,3 @@ def mean_of(pictures: Sequence[Picture]) -> Picture:
     for picture in pictures:
         integrator.add(picture.image, None, picture.valid)
     return integrator.picture(0.7)
-
-
-def plane_homography(matrix: Array, view: Pose, reference: Pose, normal: Array, offset: float) -> Array:
-    """From one view's pixels to another's, for points p on the plane normal · p = offset."""
-    relative = view.inverse() @ reference
-    distance = offset - normal @ reference.position
-    shift = np.outer(relative.position, normal @ reference.rotation) / distance
-    return np.linalg.inv(matrix @ (relative.rotation + shift) @ np.linalg.inv(matrix))

@@ -94,7 +94,7 @@ class SceneBuilder:
         lens = None
         if self._settings.window and frame.intrinsics and frame.intrinsics.distorted:
             lens = frame.intrinsics.resized(now.image.shape[1::-1])
-            frame = replace(frame, intrinsics=lens.straightened())
+            frame = replace(frame, intrinsics=lens.straightened(), motion=None)
             now = Picture(*lens.undistorted(now.image, None, lens.straightened()))
         integral = self._window.add(now, frame, widths[0])
         self.motion = None

@@ -23,9 +23,19 @@ REPAINTS: tuple[Colour, ...] = (GREY, *itertools.product((0, 255), repeat=3))
 COMMON_PAINTS: tuple[Colour, ...] = (
     (235, 235, 232), (170, 174, 178), (160, 25, 28), (30, 62, 135), (30, 31, 34), (96, 100, 106), (40, 86, 60),
 )  # fmt: skip
-FRAME_NS = 200_000_000
 _START_NS = 10**9
 _AIM_HEIGHT = 0.8
+_FRAME_NS = 200_000_000
+_DRIVE_FRAME_NS = 100_000_000
+_SIZES = {"flight": "1280x720", "drive": "960x540"}
+_LIDAR = {
+    "range": "80",
+    "channels": "64",
+    "points_per_second": "1200000",
+    "rotation_frequency": "20",
+    "upper_fov": "2",
+    "lower_fov": "-24.8",
+}
 
 
 @dataclass(frozen=True)
@@ -62,25 +72,41 @@ class Script:
         self.plan = plan
         self.settings = settings
         self.flight = plan == "flight"
-        self.shots = settings.frames or (60 if self.flight else 108)
+        self.drive = plan == "drive"
+        self.travels = self.flight or self.drive
+        self.frame_ns = _DRIVE_FRAME_NS if self.drive else _FRAME_NS
+        self.shots = settings.frames or (60 if self.travels else 108)
         self.frames_a_shot = len(REPAINTS) if plan == "repaint" else 1
-        width, height = (settings.size or ("1280x720" if self.flight else "320x320")).split("x")
+        self.length = settings.speed * self.shots * self.frame_ns / 1e9
+        """Of a flight or a drive, in metres."""
+        self.camera = self._rig()
+
+    def _rig(self) -> Carrier:
+        settings = self.settings
+        width, height = (settings.size or _SIZES.get(self.plan, "320x320")).split("x")
         lens = {"image_size_x": width, "image_size_y": height, "fov": str(settings.fov)}
         blueprints = {kind: blueprint for blueprint, kind in KINDS.items()}
-        mount = Pose.of(pitch=90 if self.flight else 0)
+        name = TARGET if self.drive else UAV
+        mount = Pose.of(x=1.5, z=1.6) if self.drive else Pose.of(pitch=90 if self.flight else 0)
+        cameras = ("colour", "depth") if self.drive else ("colour", "depth", "semantic", "instance")
         sensors = [
-            Sensor(blueprints[kind], f"{UAV}/{'rgb' if kind == 'colour' else kind}", mount, lens)
-            for kind in ("colour", "depth", "semantic", "instance")
+            Sensor(blueprints[kind], f"{name}/{'rgb' if kind == 'colour' else kind}", mount, lens) for kind in cameras
         ]
-        sensors += [Sensor(blueprints[kind], f"{UAV}/{kind}") for kind in ("gnss", "imu", "odometry") if self.flight]
-        self.camera = Carrier(UAV, UAV, sensors)
+        if self.travels:
+            sensors += [Sensor(blueprints[kind], f"{name}/{kind}") for kind in ("gnss", "imu", "odometry")]
+        if self.drive:
+            sensors.append(Sensor(blueprints["lidar"], f"{name}/lidar", Pose.of(z=1.9), _LIDAR))
+            sensors.append(Sensor(blueprints["objects"], f"{name}/objects"))
+        return Carrier(UAV, name, sensors)
 
     def shot(self, number: int) -> Shot:
-        stamps = [_START_NS + (number * self.frames_a_shot + frame) * FRAME_NS for frame in range(self.frames_a_shot)]
+        first = number * self.frames_a_shot
+        stamps = [_START_NS + (first + frame) * self.frame_ns for frame in range(self.frames_a_shot)]
         seed = self.settings.seed
-        if self.flight:
-            seconds = number * FRAME_NS / 1e9
-            motion = Motion.between(self._on_line(seconds - 0.01), self._on_line(seconds), 0.01)
+        if self.travels:
+            seconds = number * self.frame_ns / 1e9
+            path = self._on_lane if self.drive else self._on_line
+            motion = Motion.between(path(seconds - 0.01), path(seconds), 0.01)
             return Shot(number, stamps, motion, Light.drawn(np.random.default_rng(seed), 40), (GREY,), seconds)
         random = np.random.default_rng([seed, number])
         light = Light.drawn(random)
@@ -101,3 +127,9 @@ class Script:
         phases = np.random.default_rng([self.settings.seed, 2]).uniform(0, math.tau, 5)
         sway = np.sin(np.array([0.5, 0.7, 1.1, 0.9, 0.4]) * seconds + phases) * (0.3, 0.2, 1.5, 1.5, 2)
         return Pose.of(self.settings.speed * seconds, sway[0], self.settings.height + sway[1], *sway[2:])
+
+    def _on_lane(self, seconds: float) -> Pose:
+        """Eastward, weaving within the lane."""
+        x = self.settings.speed * seconds
+        angle = x / 8 + np.random.default_rng([self.settings.seed, 2]).uniform(0, math.tau)
+        return Pose.of(x, 0.5 * math.sin(angle), yaw=math.degrees(math.atan(0.5 * math.cos(angle) / 8)))

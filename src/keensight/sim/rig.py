@@ -25,6 +25,7 @@ KINDS = {
     "sensor.lidar.ray_cast": "lidar",
     "sensor.other.gnss": "gnss",
     "sensor.other.imu": "imu",
+    "sensor.pseudo.objects": "objects",
     "sensor.pseudo.odom": "odometry",
     "sensor.pseudo.speedometer": "speed",
 }
@@ -152,7 +153,7 @@ def read_rig(name: str) -> list[Carrier]:
 
 def _sensors(objects: list[_Object], prefix: str) -> Iterator[Sensor]:
     for each in objects:
-        if each.type in KINDS and (prefix or "pseudo" not in each.type):
+        if each.type in KINDS and (prefix or KINDS[each.type] not in ("odometry", "speed")):
             yield Sensor(each.type, prefix + each.id, (each.spawn_point or _Point()).pose(), each.attributes())
         elif each.type not in _ALWAYS_ON:
             log.warning("%s%s is left out: Keensight does not publish %s.", prefix, each.id, each.type)

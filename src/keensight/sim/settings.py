@@ -8,7 +8,7 @@ from keensight.core.settings import Settings, as_colour, as_paths
 from keensight.detect.settings import Names
 from keensight.geo.settings import Numbers
 
-Plan = Literal["orbit", "repaint", "flight"]
+Plan = Literal["orbit", "repaint", "flight", "drive"]
 MAX_SIDE = 4096
 DEFAULT_METRES = 1.0
 MAX_METRES = 100
@@ -32,13 +32,13 @@ class StageSettings(Settings):
 
 
 class RecordSettings(StageSettings):
-    frames: int = Field(0, ge=0, le=100_000, description="Poses to record. 0 is 108, and 60 for a flight.")
-    size: str = Field("", description="WIDTHxHEIGHT. Empty is 320x320, and 1280x720 for a flight.")
+    frames: int = Field(0, ge=0, le=100_000, description="Poses to record. 0 is 108, and 60 for a flight or a drive.")
+    size: str = Field("", description="WIDTHxHEIGHT. Empty is 320x320, 1280x720 for a flight, 960x540 for a drive.")
     fov: float = Field(60, ge=5, le=150, description="Horizontal field of view, in degrees.")
     distances: Numbers = Field((5, 10, 15), min_length=1, description="Of an orbit, in metres.")
     pitches: Numbers = Field((0, 15, 30), min_length=1, description="Of an orbit, in degrees above the horizon.")
     height: float = Field(50, ge=20, le=150, description="Of a flight, in metres above the start.")
-    speed: float = Field(5, ge=0, le=30, description="Of a flight, in metres a second. It records 5 frames a second.")
+    speed: float = Field(5, ge=0, le=30, description="Of a flight or a drive, in metres a second.")
     carla: str = Field("", description="HOST:PORT of a CARLA server to record in. Empty uses the stage.")
     timeout: float = Field(20, gt=0, le=600, description="Seconds to wait for that server.")
 

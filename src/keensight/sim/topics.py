@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from keensight.core.arrays import Array
+from keensight.core.detections import Detections
 from keensight.core.pose import OPTICAL, Pose
 from keensight.io.ros import messages, msg_types
+from keensight.io.ros.boxes3d import encode_boxes3d
 from keensight.io.ros.detections import encode_detections
 from keensight.io.ros.images import encode_pixels
 from keensight.io.ros.msg_types import RosMessage
@@ -53,6 +55,10 @@ class Step:
     legend: labels.Legend = labels.LEGEND
     places: Mapping[int, Array] = field(default_factory=dict)
     """Where each instance stands, if the simulator says."""
+    objects: Detections = field(default_factory=lambda: Detections.in_space([]))
+    """All people and vehicles, in the map."""
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    """Each carrier's id among them."""
 
 
 def packets(step: Step, carriers: Sequence[Carrier]) -> Iterator[RosMessage]:
@@ -67,6 +73,11 @@ def packets(step: Step, carriers: Sequence[Carrier]) -> Iterator[RosMessage]:
         links[sensor.name] = parent, sensor.name, pose @ OPTICAL if sensor.is_camera else pose
     yield RosMessage("/tf", msg_types.TF, messages.encode_transforms(links.values(), stamp))
     for carrier in carriers:
+        for sensor in carrier.sensors:
+            if sensor.kind == "objects":
+                others = step.objects[np.flatnonzero(step.objects.tracks != step.numbers.get(carrier.name))]
+                data = encode_boxes3d(others, stamp, messages.MAP)
+                yield RosMessage(f"/carla/{sensor.name}", msg_types.DETECTIONS_3D, data)
         if motion := motions.get(carrier.name):
             velocity = motion.velocity @ motion.pose.rotation
             spin = motion.spin @ motion.pose.rotation

@@ -18,10 +18,11 @@ from keensight.io.ros.camera_topics import content_by_name, is_same_topic
 from keensight.io.ros.image_decoder import ImageDecoder, Picture, peek_frame_id
 from keensight.io.ros.images import decode_depth, decode_image
 from keensight.io.ros.msg_types import RosMessage
+from keensight.io.ros.range_decoder import RangeDecoder
 from keensight.io.ros.republish import Recorded
 from keensight.io.ros.telemetry_decoder import TelemetryDecoder
 from keensight.io.ros.telemetry_topics import telemetry_topics
-from keensight.io.settings import TelemetrySettings
+from keensight.io.settings import NO_RANGES, NONE, RangeSettings, TelemetrySettings
 
 PAINT = "paint"
 
@@ -34,7 +35,7 @@ class BagPicture:
 
 
 class BagCamera:
-    def __init__(self, bag: Bag, path: Path, topic: str) -> None:
+    def __init__(self, bag: Bag, path: Path, topic: str, ranges: RangeSettings = NO_RANGES) -> None:
         self.bag = bag
         self.image_topics = [name for name, msg_type in bag.msg_types.items() if msg_type in msg_types.IMAGE_TYPES]
         self.topic = self._choose(path, topic)
@@ -42,6 +43,8 @@ class BagCamera:
         if self.details.encoding not in ("cdr", "ros1"):
             raise SourceError(f"{self.topic} is stored as '{self.details.encoding}'. Only ROS 1 and ROS 2 are read.")
         self.telemetry_topics = telemetry_topics(bag.msg_types, self.topic)
+        self._ranges = RangeDecoder(ranges)
+        self.range_topics = self._range_topics(path, ranges)
         self.pictureless = 0
         """How many video packets of the last reading gave no picture."""
 
@@ -65,13 +68,17 @@ class BagCamera:
                 message = self._as_ros2(stored)
                 if stored.topic in beside:
                     return [_side_sample(message, beside[stored.topic])]
+                if stored.topic in self.range_topics:
+                    samples = self._ranges.decode(message)
+                else:
+                    samples = [*telemetry.decode(message), *telemetry.flush()]
             except FrameError:  # the frame will say what it lacks
                 return []
-            samples = [*telemetry.decode(message), *telemetry.flush()]
             return [*samples, Recorded(stored.time, message)] if keep_messages else samples
 
-        arrivals = self._arrivals([*self.telemetry_topics, *beside], samples_of, on_damage)
-        return Synchroniser(settings.delay_ns).pair(arrivals, [*telemetry.chosen, *beside], patience)
+        arrivals = self._arrivals([*self.telemetry_topics, *self.range_topics, *beside], samples_of, on_damage)
+        sensors = [name for name, msg_type in self.range_topics.items() if msg_type != msg_types.CAMERA_INFO]
+        return Synchroniser(settings.delay_ns).pair(arrivals, [*telemetry.chosen, *sensors, *beside], patience)
 
     def first_frame(self, topic: str) -> Frame | None:
         msg_type, encoding, _ = self.bag.topics[topic]
@@ -107,6 +114,18 @@ class BagCamera:
             self.pictureless += 1
             yield from arrivals_of(pictures)
         yield from arrivals_of(decoder.finish())
+
+    def _range_topics(self, path: Path, settings: RangeSettings) -> dict[str, str]:
+        for topic, msg_type in self._ranges.worth_hearing(self.bag.msg_types, self.topic).items():
+            if msg_type != msg_types.CLOUD and (first := self._first_message(topic)):
+                with contextlib.suppress(FrameError):
+                    self._ranges.decode(self._as_ros2(first))
+        topics = self._ranges.worth_hearing(self.bag.msg_types, self.topic)
+        for name, wanted in settings.given(RangeSettings).items():
+            if wanted not in ("", NONE) and not any(is_same_topic(topic, wanted) for topic in topics):
+                listing = ", ".join(t for t, kind in self.bag.msg_types.items() if kind in msg_types.LARGE_TYPES)
+                raise SourceError(f"{path} has no {wanted} that can be its {name}. Choose from: {listing}.")
+        return topics
 
     def _as_ros2(self, message: Message) -> RosMessage:
         msg_type, encoding, _ = self.bag.topics[message.topic]

@@ -50,6 +50,8 @@ class Dataset:
     layout: str
     names: tuple[str, ...]
     samples: Sequence[Sample]
+    topic: str = ""
+    """Its camera's, if it is a bag."""
 
     @property
     def oriented(self) -> bool:

@@ -10,7 +10,7 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from keensight.core.errors import SourceError
-from keensight.io.datasets import aerial, coco, voc, yolo
+from keensight.io.datasets import aerial, bag, coco, voc, yolo
 from keensight.io.datasets.dataset import Dataset, Part
 from keensight.io.files import user_path
 
@@ -66,12 +66,12 @@ def _parts(path: Path) -> list[Part]:
         level = sorted(Path(e) for up in level for e in os.scandir(up) if e.is_dir() and not e.name.startswith("."))
         folders = folders + level
     # The aerial layouts go first: converters leave a YAML file beside them, and lose the ignored regions.
-    for layout in (aerial, yolo, coco, voc):
+    for layout in (bag, aerial, yolo, coco, voc):
         if parts := list(layout.find(root, folders)):
             return parts
     raise SourceError(
         f"{path} is not a data set in a known layout. Expected images/ beside annotations/ (VisDrone) or labelTxt/ "
-        "(DOTA), a YAML file with 'names' (YOLO), a JSON file (COCO), or XML files (VOC)."
+        "(DOTA), a YAML file with 'names' (YOLO), a JSON file (COCO), XML files (VOC), or a bag with ground truth."
     )
 
 

@@ -11,10 +11,10 @@ from rosbags.typesys.store import Typestore
 
 from keensight.core.errors import FrameError
 from keensight.io.ros import msg_types
-from keensight.io.ros.msg_types import COMPRESSED_VIDEO, FFMPEG_PACKET, IMAGE_TYPES, MAX_MESSAGE_BYTES, VEHICLE_CONTROL
+from keensight.io.ros.msg_types import COMPRESSED_VIDEO, FFMPEG_PACKET, MAX_MESSAGE_BYTES, VEHICLE_CONTROL
 
 MAX_OTHER_BYTES = 8 << 20
-"""Of a message that is not an image."""
+"""Of a message that is neither an image nor a cloud."""
 
 # The fields of vision_msgs 4, which Humble and every later distribution ship.
 _VISION_MSGS = {
@@ -25,6 +25,9 @@ _VISION_MSGS = {
     "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose",
     "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id",
     "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
+    "BoundingBox3D": "geometry_msgs/Pose center\ngeometry_msgs/Vector3 size",
+    "Detection3D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox3D bbox\nstring id",
+    "Detection3DArray": "std_msgs/Header header\nDetection3D[] detections",
 }
 _OTHER_MSGS = {
     VEHICLE_CONTROL: "std_msgs/Header header\nfloat32 throttle\nfloat32 steer\nfloat32 brake\nbool hand_brake\n"
@@ -82,7 +85,7 @@ def serialize(msg_type: str, *fields: Any) -> bytes:
 
 
 def decode(data: bytes, msg_type: str, *, ros1: bool = False) -> Any:
-    if len(data) > (limit := MAX_MESSAGE_BYTES if msg_type in IMAGE_TYPES else MAX_OTHER_BYTES):
+    if len(data) > (limit := MAX_MESSAGE_BYTES if msg_type in msg_types.LARGE_TYPES else MAX_OTHER_BYTES):
         raise FrameError(f"The {msg_type} message is over the limit of {limit >> 20} MiB. Publish smaller ones.")
     with _valid(msg_type):
         if ros1:

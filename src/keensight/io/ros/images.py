@@ -43,7 +43,9 @@ def decode_depth(data: bytes, msg_type: str) -> tuple[str, Image]:
     """A depth image's frame id, and its metres."""
     message = decode(data, msg_type)
     if msg_type != IMAGE:
-        raise FrameError("Compressed depth is not read. Record the raw topic.")
+        if "compressedDepth" not in getattr(message, "format", ""):
+            raise FrameError("Depth is read from an Image or from compressedDepth. Record one of those.")
+        return message.header.frame_id, pixels.depth_from_compressed(message.data, message.format)
     layout = (message.encoding, message.width, message.height, message.step, bool(message.is_bigendian))
     return message.header.frame_id, pixels.depth_from_raw(message.data, *layout)
 

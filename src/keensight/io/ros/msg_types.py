@@ -16,6 +16,7 @@ CLOCK = "rosgraph_msgs/msg/Clock"
 CLOUD = "sensor_msgs/msg/PointCloud2"
 COLOUR = "std_msgs/msg/ColorRGBA"
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
+DETECTIONS_3D = "vision_msgs/msg/Detection3DArray"
 FIX = "sensor_msgs/msg/NavSatFix"
 FLOAT32 = "std_msgs/msg/Float32"
 FLOAT64 = "std_msgs/msg/Float64"
@@ -32,6 +33,7 @@ PX4_HOME = "px4_msgs/msg/HomePosition"
 PX4_POSITION = "px4_msgs/msg/VehicleGlobalPosition"
 TF = "tf2_msgs/msg/TFMessage"
 VEHICLE_CONTROL = "carla_msgs/msg/CarlaEgoVehicleControl"
+LARGE_TYPES = (*IMAGE_TYPES, CLOUD)
 
 
 class RosMessage(NamedTuple):

@@ -54,10 +54,10 @@ def encode_samples(samples: Iterable[Sample]) -> Iterator[RosMessage]:
             yield RosMessage(topic, msg_type, _encoded(sample))
 
 
-def published_name(topic: str, msg_type: str, image_topic: str) -> str:
+def published_name(topic: str, msg_type: str, recorded_camera: str, image_topic: str) -> str:
     """What lay beside the recorded camera goes beside the replayed one."""
     role = role_of(topic, msg_type)
-    if role and role.beside_camera:
+    if role and role.beside_camera and namespace_of(topic) == namespace_of(recorded_camera):
         return f"{namespace_of(image_topic)}/{role.name}"
     return f"/{topic.lstrip('/')}"
 

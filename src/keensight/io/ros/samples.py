@@ -24,11 +24,13 @@ from keensight.core.samples import (
     Missing,
     Sample,
     Transform,
+    TrueObjects,
 )
 from keensight.io.aircraft.gimbal import gimbal_samples
 from keensight.io.aircraft.record import is_a_fix
 from keensight.io.ros import cdr, msg_types
 from keensight.io.ros import telemetry_topics as roles
+from keensight.io.ros.boxes3d import decode_boxes3d
 from keensight.io.ros.detections import decode_detections
 from keensight.io.ros.messages import HEADING
 from keensight.io.ros.msg_types import RosMessage
@@ -43,7 +45,7 @@ class Reader(NamedTuple):
     """For a role that only one topic may fill."""
 
 
-def _lens(message: RosMessage) -> Iterator[Sample]:
+def read_lens(message: RosMessage) -> Iterator[Lens]:
     info = _decoded(message)
     fisheye = info.distortion_model == "equidistant"
     length = 4 if fisheye else next((count for count in (5, 8, 12) if count >= len(info.d)), 14)
@@ -67,6 +69,10 @@ def _in_region(lens: Intrinsics, region: Any) -> Intrinsics | None:
 def _ground_truth(message: RosMessage) -> Iterator[Sample]:
     stamp, _, objects = decode_detections(message.data)
     yield GroundTruth(stamp, objects, origin=message.topic)
+
+
+def _true_objects(message: RosMessage) -> Iterator[Sample]:
+    yield TrueObjects(*decode_boxes3d(message.data), origin=message.topic)
 
 
 def _transforms(message: RosMessage, *, static: bool = False) -> Iterator[Sample]:
@@ -156,8 +162,9 @@ def _decoded(message: RosMessage) -> Any:
 
 
 READERS = {
-    roles.CAMERA_INFO: Reader(_lens),
+    roles.CAMERA_INFO: Reader(read_lens),
     roles.GROUND_TRUTH: Reader(_ground_truth),
+    roles.OBJECTS: Reader(_true_objects),
     roles.TF: Reader(_transforms),
     roles.TF_STATIC: Reader(lambda message: _transforms(message, static=True)),
     roles.HOME: Reader(_home),

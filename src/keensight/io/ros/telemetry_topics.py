@@ -22,6 +22,7 @@ class Role(NamedTuple):
 _NUMBERS = (msg_types.FLOAT64, msg_types.FLOAT32)
 CAMERA_INFO = Role("camera_info", (msg_types.CAMERA_INFO,), beside_camera=True)
 GROUND_TRUTH = Role("ground_truth", (msg_types.DETECTIONS,), beside_camera=True)
+OBJECTS = Role("objects", (msg_types.DETECTIONS_3D,))
 TF = Role("/tf", (msg_types.TF,))
 TF_STATIC = Role("/tf_static", (msg_types.TF,))
 HOME = Role("home_point", (msg_types.FIX, msg_types.PX4_HOME), other_names=("out/home_position",))
@@ -37,7 +38,7 @@ ABOVE_TAKE_OFF = Role("rel_alt", _NUMBERS)
 ABOVE_SEA = Role("altitude_sea_level", _NUMBERS)
 ABOVE_TARGET = Role("height_above_target", _NUMBERS)
 ROLES = (
-    *(CAMERA_INFO, GROUND_TRUTH, TF, TF_STATIC, HOME, FIX, POSE, ATTITUDE, GIMBAL),
+    *(CAMERA_INFO, GROUND_TRUTH, OBJECTS, TF, TF_STATIC, HOME, FIX, POSE, ATTITUDE, GIMBAL),
     *(ABOVE_TAKE_OFF, ABOVE_SEA, ABOVE_TARGET),
 )
 """The first that fits a topic counts."""

@@ -11,9 +11,10 @@ from keensight.io.settings import SourceSettings
 from keensight.io.sources.addresses import without_secrets
 from keensight.io.sources.source import Source
 
-__all__ = ["DEMO_FLIGHT", "Source", "open_source"]
+__all__ = ["DEMO_DRIVE", "DEMO_FLIGHT", "Source", "open_source"]
 
 DEMO_FLIGHT = Path(__file__).parents[2] / "demo" / "flight.mp4"
+DEMO_DRIVE = DEMO_FLIGHT.with_name("drive")
 
 SOURCES = (
     # Each is asked in turn, and imported only then.

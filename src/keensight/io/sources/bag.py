@@ -21,11 +21,13 @@ class BagSource(Source):
     def __init__(self, path: Path, settings: SourceSettings) -> None:
         super().__init__(path)
         self._settings = settings
-        self._camera = BagCamera(Bag(path, self.warn), path, settings.topic)
+        self._camera = BagCamera(Bag(path, self.warn), path, settings.topic, settings)
         self._keep_messages = False
         self.topic = self._camera.topic
         self.length = self._camera.details.messages
-        passed_over = [name for name in self._camera.image_topics if name != self.topic]
+        passed_over = [
+            name for name in self._camera.image_topics if name not in (self.topic, *self._camera.range_topics)
+        ]
         if passed_over and not settings.topic:
             self.warn(f"Not searched, as they seem to hold depth, labels or drawn boxes: {', '.join(passed_over)}.")
         if self._camera.details.msg_type == msg_types.COMPRESSED_IMAGE:
@@ -41,7 +43,7 @@ class BagSource(Source):
 
     def prepare_replay(self) -> dict[str, str]:
         self._keep_messages = True
-        return self._camera.telemetry_topics
+        return self._camera.telemetry_topics | self._camera.range_topics
 
     def messages_of(self, frame: Frame) -> Iterable[RosMessage]:
         return recorded_messages(frame.samples)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import carla
@@ -10,6 +11,8 @@ from keensight.core.errors import KeensightError
 from keensight.core.pose import Pose
 from keensight.sim.carla import convert
 from keensight.sim.carla.feeds import Feed, Feeds
+from keensight.sim.carla.objects import Objects
+from keensight.sim.carla.sensors import Corrections
 from keensight.sim.carla.server import Server
 from keensight.sim.rig import KINDS, UAV, Carrier, Sensor
 from keensight.sim.settings import BridgeSettings
@@ -31,6 +34,8 @@ class Actors:
         self._feeds = Feeds(server.world)
         self._frame = 0
         self._flying: dict[str, Motion] = {}
+        self._correct = Corrections(server.world)
+        self._objects: Objects | None = None
 
     def add(self, carrier: Carrier) -> None:
         """An actor that already has the carrier's or a sensor's id as its role is adopted, and outlives the bridge."""
@@ -39,6 +44,8 @@ class Actors:
         if carrier.name and carrier.blueprint != UAV:
             parent = self.actors[carrier.name] = _with_role(existing, carrier.name, None) or self._spawn(carrier)
         for sensor in carrier.sensors:
+            if sensor.kind == "objects":
+                self._objects = Objects(self.server.world)
             if "pseudo" not in sensor.blueprint:
                 role = sensor.name.rpartition("/")[2]
                 wanted = [(sensor.blueprint, role, sensor.attributes)]
@@ -69,7 +76,7 @@ class Actors:
     def step(self) -> Iterator[Step]:
         """Late readings come first, in steps of their own. A step's images are valid until the next is asked for."""
         timeout = self._settings.timeout
-        before = self.server.world.tick(timeout) - 1 if self.server.ticks else self._frame
+        before = self.server.tick() - 1 if self.server.ticks else self._frame
         if (snapshot := self._feeds.snapshot_after(before, timeout)) is None:
             if self._settings.passive and self.server.answers():  # the client that ticks is taking its time
                 return
@@ -81,15 +88,19 @@ class Actors:
                 Reading(f.sensor, convert.to_pose(data.transform), convert.measured(f.sensor.kind, data), f.truth)
                 for f, data in arrivals
             ]
+            readings = [self._correct(each, self._flying.get(each.sensor.carrier)) for each in readings]
             found = {name: state.find(actor.id) for name, actor in self.actors.items()}
             motions = {name: convert.to_motion(actor) for name, actor in found.items() if actor}
             flying = self._flying if state.frame == self._frame else {}
             for reading in readings:
                 if reading.sensor.carrier in self._flying.keys() - flying:
                     motions[reading.sensor.carrier] = Motion(reading.pose @ reading.sensor.mount.inverse())
-            yield Step(round(state.timestamp.elapsed_seconds * 1e9), motions | flying, readings, convert.legend())
+            step = Step(round(state.timestamp.elapsed_seconds * 1e9), motions | flying, readings, convert.legend())
+            numbers = {name: actor.id for name, actor in self.actors.items()}
+            yield replace(step, objects=self._objects(state), numbers=numbers) if self._objects else step
 
     def close(self) -> None:
+        self.server.stop_traffic()
         answers = self.server.answers()
         if not answers:
             self.server.client.set_timeout(0.05)  # stopping a sensor also asks the server
@@ -113,7 +124,10 @@ def existing_carriers(world: carla.World, roles: Sequence[str]) -> list[Carrier]
     carriers = []
     for role in roles:
         if vehicle := _with_role(actors, role, None):
-            sensors = [Sensor("sensor.pseudo.odom", f"{role}/odometry")]
+            sensors = [
+                Sensor("sensor.pseudo.odom", f"{role}/odometry"),
+                Sensor("sensor.pseudo.objects", f"{role}/objects"),
+            ]
             for actor in actors:
                 own = actor.attributes.get("role_name", "")
                 if (

@@ -63,10 +63,8 @@ class CarlaWorld:
         self._autopilots[vehicle] = enabled
         if self._actors and isinstance(actor := self._actors.actors.get(vehicle), carla.Vehicle):
             try:
-                if self._actors.server.ticks:
-                    self._actors.server.client.get_trafficmanager().set_synchronous_mode(True)
-                actor.set_autopilot(enabled)
-            except RuntimeError as error:
+                self._actors.server.set_autopilot(actor.id, enabled)
+            except (RuntimeError, ServerAwayError) as error:
                 log.warning("CARLA's traffic manager did not take %s: %s", vehicle, error)
 
     def close(self) -> None:

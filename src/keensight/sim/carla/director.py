@@ -14,12 +14,13 @@ from keensight.core.settings import as_colour
 from keensight.sim.carla import convert
 from keensight.sim.carla.actors import Actors
 from keensight.sim.carla.server import Changes, Server, talking
-from keensight.sim.plans import FRAME_NS, TARGET, Colour, Script, Shot
+from keensight.sim.plans import TARGET, Colour, Script, Shot
 from keensight.sim.settings import BridgeSettings, is_colour
 from keensight.sim.topics import Motion, Step
 
 _OBEDIENT = "vehicle.tesla.model3"  # some blueprints ignore their colour
 _SETTLING_STEPS = 4  # for streaming, shadows and temporal anti-aliasing after a jump
+_HALF_LANE = 2.0
 _STAGE_ONLY = ("body", "pattern_size", "skies", "slope", "trees", "samples")
 
 
@@ -52,16 +53,18 @@ class CarlaDirector:
         turn = self._origin.rotation
         with talking(self._bridge):
             sun = {"sun_azimuth_angle": -light.azimuth % 360, "sun_altitude_angle": light.elevation}
-            actors.server.world.set_weather(carla.WeatherParameters(cloudiness=100 * light.cloud, **sun))
+            actors.server.set_weather(carla.WeatherParameters(cloudiness=100 * light.cloud, **sun))
             motion = Motion(self._origin @ shot.motion.pose, turn @ shot.motion.velocity, turn @ shot.motion.spin)
             actors.fly(self._script.camera.name, motion)
             for stamp, paint in zip(shot.stamps, shot.paints, strict=True):
-                if not self._script.flight:
+                if not self._script.travels:
                     self._repaint(as_colour(self._script.settings.paint) if self._script.settings.paint else paint)
                 for _ in range(_SETTLING_STEPS):
                     list(actors.step())
                 for step in actors.step():
-                    if len(step.readings) >= len(self._script.camera.sensors) - self._script.flight:
+                    if len(step.readings) >= sum(
+                        "pseudo" not in each.blueprint for each in self._script.camera.sensors
+                    ):
                         self._check_paint(step, shot, paint)
                         yield replace(step, stamp=stamp)
                         break
@@ -79,10 +82,10 @@ class CarlaDirector:
         server.changes.weather = server.world.get_weather()
         self._points = [convert.to_pose(point) for point in server.world.get_map().get_spawn_points()] or [Pose()]
         self._origin = Pose(self._points[0].position) @ Pose.of(yaw=self._points[0].degrees[2])
-        if self._script.flight:
-            self._populate()
-        else:
+        if not self._script.flight:
             self._origin = self._landed()
+        if self._script.travels:
+            self._populate()
         # Automatic exposure would differ between paints.
         fixed = {"exposure_mode": "manual", "motion_blur_intensity": "0"}
         sensors = [replace(s, attributes=s.attributes | fixed) if s.kind == "colour" else s for s in camera.sensors]
@@ -127,11 +130,11 @@ class CarlaDirector:
         server = self._actors.server
         settings = self._script.settings
         random = np.random.default_rng(settings.seed)
-        length = settings.speed * self._script.shots * FRAME_NS / 1e9
         walkers = sorted(each.id for each in server.blueprints.filter("walker.pedestrian.*"))
         for point in self._points:
             x, y, _ = self._origin.inverse().apply(point.position)
-            if -15 < x < length + 15 and abs(y) < 30:
+            is_in_the_way = self._script.drive and abs(y) < _HALF_LANE
+            if -15 < x < self._script.length + 15 and abs(y) < 30 and not is_in_the_way:
                 server.spawn(self._blueprint, point, {})
                 for _ in range(random.poisson(settings.people / 20) if walkers else 0):
                     beside = Pose.of(*random.uniform((-8, 3, 1), (8, 7, 1)) * (1, int(random.choice((-1, 1))), 1))

@@ -11,6 +11,7 @@ import carla
 from keensight.core.errors import KeensightError, SettingsError, suggestion
 from keensight.core.pose import Pose
 from keensight.sim.carla import convert
+from keensight.sim.carla.traffic import Traffic
 from keensight.sim.settings import BridgeSettings
 from keensight.sim.world import ServerAwayError
 
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 _GREETING_S = 2.0
 _LOADING_S = 120.0
 _LONGEST_SUBSTEPS = 16
+_CLIENT_REMEDY = "install the wheel from the server's PythonAPI/carla/dist, on the Python that its name gives."
+_STAND_INS = {"vehicle.tesla.model3": "vehicle.lincoln.mkz"}  # in CARLA 0.10
 
 
 @dataclass
@@ -52,9 +55,7 @@ class Server:
         version = self.client.get_server_version()
         own = self.client.get_client_version()
         if version != own:
-            log.warning(
-                "The server is CARLA %s and the client %s. If it fails, pip install carla==%s", version, own, version
-            )
+            log.warning("The server is CARLA %s and the client %s. If that fails, %s", version, own, _CLIENT_REMEDY)
         self.client.set_timeout(settings.timeout)
         self.world = self.client.get_world()
         if changes.episode == self.world.id:
@@ -69,6 +70,29 @@ class Server:
         changes.episode = self.world.id
         self.blueprints = self.world.get_blueprint_library()
         self.ticks = settings.synchronous_mode and not settings.passive
+        self._traffic: Traffic | None = None
+        self._keeps_weather = False
+
+    def tick(self) -> int:
+        return self._traffic.tick() if self._traffic else self.world.tick(self._settings.timeout)
+
+    def set_autopilot(self, actor: int, enabled: bool) -> None:
+        if enabled and not self._traffic:
+            self._traffic = Traffic(self._settings, ticks=self.ticks)
+        if self._traffic:
+            self._traffic.set_autopilot(actor, enabled)
+
+    def stop_traffic(self) -> None:
+        if self._traffic:
+            self._traffic.close()
+            self._traffic = None
+
+    def set_weather(self, weather: carla.WeatherParameters) -> None:
+        if not self._keeps_weather:
+            self.world.set_weather(weather)
+            self._keeps_weather = abs(self.world.get_weather().sun_altitude_angle - weather.sun_altitude_angle) > 0.1
+            if self._keeps_weather:
+                log.warning("This CARLA cannot change its weather, so every shot has the same light.")
 
     def take_over(self) -> None:
         if not self._settings.passive:
@@ -89,6 +113,9 @@ class Server:
         self, blueprint: str, pose: Pose, attributes: Mapping[str, str], parent: carla.Actor | None = None
     ) -> Any:
         """None if the place is taken. Attributes that this release lacks are left out."""
+        if not self.offers(blueprint) and self.offers(stand_in := _STAND_INS.get(blueprint, blueprint)):
+            log.warning("This CARLA has no %s, so %s takes its place.", blueprint, stand_in)
+            blueprint = stand_in
         if not self.offers(blueprint):
             family = [each.id for each in self.blueprints.filter(f"{blueprint.partition('.')[0]}.*")]
             raise SettingsError(f"This CARLA server has no '{blueprint}'. {suggestion(blueprint, family)}")

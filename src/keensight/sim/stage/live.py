@@ -81,7 +81,9 @@ class StageWorld:
         )
         stamp = round(self._steps * seconds * 1e9)
         yield topics.clock(stamp)
-        yield from topics.packets(Step(stamp, motions, readings, places=self._studio.places), self.carriers)
+        numbers = {name: number for number, name in enumerate(self._cars, 1)}
+        step = Step(stamp, motions, readings, places=self._studio.places, objects=self._studio.objects, numbers=numbers)
+        yield from topics.packets(step, self.carriers)
 
     def control(self, vehicle: str, control: Control) -> None:
         self._cars[vehicle].control = control

@@ -1,19 +1,24 @@
 """The two worlds: a street, and terrain to search. Both run east without end, in tiles that depend only on the seed."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from keensight.core.arrays import Array
+from keensight.core.box3d import Box3D
+from keensight.core.classes import PERSON
 from keensight.core.pose import Pose
+from keensight.io.ros.messages import MAP
 from keensight.sim.labels import Tag, instance_pixel
 from keensight.sim.plans import COMMON_PAINTS
 from keensight.sim.settings import StageSettings
 from keensight.sim.stage import cars, figures, shapes, textures
 from keensight.sim.stage.figures import Person
-from keensight.sim.stage.shapes import LOOK, Part, linear
+from keensight.sim.stage.shapes import LOOK, POINT, Part, linear
 
 TILE = 24.0
 _HORIZON = 1500.0
@@ -21,11 +26,25 @@ _WALLS = ((196, 184, 164), (156, 96, 76), (210, 208, 202), (140, 144, 150), (200
 _NUMBERS_A_TILE = 64
 
 
+class Figure(NamedTuple):
+    """The truth about a person or a vehicle."""
+
+    number: int
+    label: str
+    place: Array
+    box: Box3D
+
+    @staticmethod
+    def of(number: int, label: str, parts: Sequence[Part], pose: Pose) -> "Figure":
+        points = np.concatenate([part.faces[..., POINT].reshape(-1, 3) for part in parts])
+        return Figure(number, label, pose.position, Box3D.around(points, pose, MAP))
+
+
 @dataclass
 class Tile:
     parts: list[Part] = field(default_factory=list)
     people: list[Person] = field(default_factory=list)
-    places: dict[int, Array] = field(default_factory=dict)
+    cars: list[Figure] = field(default_factory=list)
 
 
 class Scenery:
@@ -43,17 +62,18 @@ class Scenery:
     def ground(self, x: float) -> float:
         return self._rise * x
 
-    def around(self, x: float, seconds: float) -> tuple[list[Part], dict[int, Array]]:
-        """What lies within reach of `x`, and where each person and vehicle stands."""
+    def around(self, x: float, seconds: float) -> tuple[list[Part], list[Figure]]:
+        """What lies within reach of `x`."""
         indices = range(math.floor((x - self._reach) / TILE), math.floor((x + self._reach) / TILE) + 1)
         tiles = [self._tile(index) for index in indices]
         parts = [*self._floor(TILE * 10 * round(x / TILE / 10)), *(part for tile in tiles for part in tile.parts)]
-        places = {number: place for tile in tiles for number, place in tile.places.items()}
+        truths = [car for tile in tiles for car in tile.cars]
         for person in (person for tile in tiles for person in tile.people):
             pose = self._on_ground(person.pose(seconds), tilted=person.posture == "lying")
-            parts.append(Part(person.faces(seconds)).placed(pose, instance_pixel(Tag.PERSON, person.number)))
-            places[person.number] = pose.position
-        return parts, places
+            body = Part(person.faces(seconds))
+            parts.append(body.placed(pose, instance_pixel(Tag.PERSON, person.number)))
+            truths.append(Figure.of(person.number, PERSON, [body], pose))
+        return parts, truths
 
     def _on_ground(self, pose: Pose, *, tilted: bool = False) -> Pose:
         tilt = Pose.of(pitch=-math.degrees(math.atan(self._rise)) * tilted).rotation
@@ -85,12 +105,13 @@ class Scenery:
     def _add_car(self, tile: Tile, random: np.random.Generator, number: int, pose: Pose) -> None:
         paint = linear(COMMON_PAINTS[random.integers(len(COMMON_PAINTS))])
         pose = self._on_ground(pose, tilted=True)
-        for part in cars.car(list(cars.STYLES)[random.integers(len(cars.STYLES))], close=False):
+        car = cars.car(list(cars.STYLES)[random.integers(len(cars.STYLES))], close=False)
+        for part in car:
             placed = part.placed(pose, instance_pixel(Tag.CAR, number))
             if part.finish == "paint":
                 placed.faces[..., LOOK] = paint
             tile.parts.append(replace(placed, finish="matte" if part.finish == "matte" else "gloss"))
-        tile.places[number] = pose.position
+        tile.cars.append(Figure.of(number, "car", car, pose))
 
     def _add_tree(self, tile: Tile, random: np.random.Generator, x: float, y: float, height: float) -> None:
         faces = figures.tree(random, height)

@@ -10,6 +10,7 @@ import pymap3d
 
 from keensight.core.arrays import Array
 from keensight.core.camera import Intrinsics
+from keensight.core.detections import Detections
 from keensight.core.errors import SettingsError
 from keensight.core.pose import OPTICAL, Pose
 from keensight.core.settings import as_colour
@@ -20,7 +21,7 @@ from keensight.sim.plans import Light, Paint
 from keensight.sim.rig import Sensor
 from keensight.sim.settings import StageSettings, is_colour
 from keensight.sim.stage import cars, shapes, textures, tracer
-from keensight.sim.stage.scenery import Scenery
+from keensight.sim.stage.scenery import Figure, Scenery
 from keensight.sim.stage.shapes import POINT, Part, linear
 from keensight.sim.topics import POINT as LIDAR_POINT
 from keensight.sim.topics import Motion, Reading
@@ -44,12 +45,15 @@ class Studio:
         self._sky = lru_cache(1)(lambda light: textures.sky(light, panoramas))
         self._tracer = tracer.Tracer([])
         self.places: dict[int, Array] = {}
+        self.objects = Detections.in_space([])
 
     def arrange(self, x: float, seconds: float, vehicles: Sequence[Pose]) -> None:
-        parts, self.places = self._scenery.around(x, seconds)
+        parts, figures = self._scenery.around(x, seconds)
         for number, pose in enumerate(vehicles, 1):
             parts += [part.placed(pose, labels.instance_pixel(labels.Tag.CAR, number)) for part in self._vehicle]
-            self.places[number] = pose.position
+            figures.append(Figure.of(number, "car", self._vehicle, pose))
+        self.places = {each.number: each.place for each in figures}
+        self.objects = Detections.in_space([(each.number, each.label, each.box) for each in figures])
         self._tracer = tracer.Tracer(parts)
 
     def read(
