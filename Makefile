@@ -3,12 +3,12 @@ BIN := .venv/bin
 # Under a sourced ROS 2, its own rclpy is used and the wheels are left out.
 ifdef ROS_DISTRO
 PYTHON ?= python3
-EXTRAS := station,train,sim,terrain,transfer,dev
+EXTRAS := ray,station,train,sim,terrain,transfer,dev
 VENV_FLAGS := --system-site-packages
 else
 # ONNX Runtime and rclpy have no build for a later Python than the one in .python-version.
 PYTHON ?= $(shell command -v python$(file < .python-version) || echo python3)
-EXTRAS := ros,station,train,sim,terrain,transfer,dev
+EXTRAS := ros,ray,station,train,sim,terrain,transfer,dev
 endif
 
 .PHONY: setup demo lint check test

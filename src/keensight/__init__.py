@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from keensight.core.frame import Frame
     from keensight.detect.detector import Detector
     from keensight.io.sources import open_source
-    from keensight.pipeline.recordings import process
+    from keensight.pipeline.processing import process
     from keensight.sar.captures import open_search_source
     from keensight.sar.localiser import Localiser
     from keensight.track.tracker import Tracker
@@ -34,7 +34,7 @@ _HOMES = {
     "Localiser": "sar.localiser",
     "open_search_source": "sar.captures",
     "Tracker": "track.tracker",
-    "process": "pipeline.recordings",
+    "process": "pipeline.processing",
     "open_source": "io.sources",
 }
 

@@ -12,7 +12,7 @@ from ultralytics import YOLO
 from keensight import Detections, Detector, Frame, Tracker
 from keensight.core.boxes import iou, same_label
 from keensight.core.errors import FrameError, ModelError, SettingsError
-from keensight.detect import backends
+from keensight.detect import backends, choice
 from keensight.detect.graph import CLASS, Graph
 from tests.support.assets import photo
 
@@ -135,7 +135,8 @@ def test_a_gpu_that_does_not_start_is_passed_over_or_reported(coco_onnx, monkeyp
         pytest.skip("this machine has the GPU build")
     with pytest.raises(ModelError, match="onnxruntime-gpu"):
         Detector(coco_onnx, backend="cuda")
-    monkeypatch.setattr(backends, "candidates", lambda _: ["cuda", "onnxruntime"])
+    monkeypatch.setattr(backends, "candidates", lambda *_, **__: ["cuda", "onnxruntime"])
+    monkeypatch.setattr(choice, "timed_ways", list)
     assert "ONNX Runtime on the CPU" in Detector(coco_onnx, warmup=()).description
     assert "Passing over cuda" in caplog.text
 

@@ -12,5 +12,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, DetectSettings, "detector", skip=["warmup"])
 
 
-def run(options: argparse.Namespace) -> None:
-    run_on_recording(options, DetectSettings, search=False)
+def run(options: argparse.Namespace) -> int:
+    return run_on_recording(options, DetectSettings, search=False)

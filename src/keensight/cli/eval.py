@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from keensight.cli.flags import add_flags, flag_values
+from keensight.cli.flags import add_flags, add_ray_flag, flag_values
 from keensight.cli.recipes import add_job_arguments, read_settings
 from keensight.core.errors import SettingsError, require_extra
 from keensight.io.atomic import write_atomically
@@ -26,6 +26,7 @@ _GATES = ("min_recall", "max_false_alarms")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser, "Folder for the results.")
     add_flags(parser, EvalSettings, "evaluation")
+    add_ray_flag(parser, "the attacks and corruptions")
     add_flags(parser, LocaliserSettings, "a person localiser, which --method chooses in place of a model")
     parser.add_argument(
         "--detections",
@@ -47,7 +48,7 @@ def run(options: argparse.Namespace) -> int:
 
     with _output(options, FILES, settings.given()) as folder:
         evaluation = Evaluation(options.dataset, settings)
-        metrics = evaluation.run()
+        metrics = evaluation.run(options.ray)
         write_evaluation(folder, evaluation, metrics)
     for note in metrics["dataset"]["notes"]:
         print(f"Note: {readable(note)}")
@@ -60,7 +61,8 @@ def _score_localiser(options: argparse.Namespace, settings: EvalSettings) -> int
     from keensight.sar import candidates, scoring
     from keensight.sar.localiser import Localiser
 
-    if name := min(settings.given().keys() - {"split", "limit", *_GATES}, default=None):
+    given = {*settings.given(), "ray"} if options.ray else set(settings.given())
+    if name := min(given - {"split", "limit", *_GATES}, default=None):
         raise SettingsError(
             f"--{name.replace('_', '-')} is for scoring models. Leave it out, or the localiser's flags."
         )

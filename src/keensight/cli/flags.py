@@ -5,6 +5,7 @@ from collections.abc import Container
 from typing import Any, Literal, get_args, get_origin
 
 from keensight.core.settings import S, Settings
+from keensight.pipeline.cluster import LOCAL
 
 
 def add_flags(
@@ -35,6 +36,11 @@ def add_flags(
             text += f" Without a value: {bare}."
         flag = f"--{name.replace('_', '-')}"
         group.add_argument(flag, default=argparse.SUPPRESS, help=text.replace("%", "%%"), **options)
+
+
+def add_ray_flag(parser: argparse.ArgumentParser, work: str) -> None:
+    text = f"Spread {work} over a Ray cluster. Without an address, over this machine's cores."
+    parser.add_argument("--ray", nargs="?", const=LOCAL, default="", metavar="ADDRESS", help=text)
 
 
 def read_flags(options: argparse.Namespace, kind: type[S]) -> S:

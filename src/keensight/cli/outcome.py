@@ -12,7 +12,9 @@ _NOTES_SHOWN = 20
 
 def announce(outcome: "Outcome") -> None:
     """What was left out and where the results are, even if the run ended early."""
-    if not outcome.frames:
+    if states := list(outcome.recordings.values()):
+        print(f"{states.count('done')} of {len(states)} recordings are done.")
+    elif not outcome.frames:
         return
     if not outcome.report:
         folder = readable(outcome.folder.absolute())

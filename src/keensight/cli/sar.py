@@ -15,6 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_station_flags(parser)
 
 
-def run(options: argparse.Namespace) -> None:
+def run(options: argparse.Namespace) -> int:
     with beside_search(options) as watch:
-        run_on_recording(options, SearchSettings, AlertSettings, search=True, watch=watch)
+        return run_on_recording(options, SearchSettings, AlertSettings, search=True, watch=watch)

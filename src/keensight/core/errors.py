@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 _EXTRA_MODULES = {
     "carla": ("carla",),
+    "ray": ("ray",),
     "ros": ("rclpy",),
     "sim": ("mitsuba", "trimesh"),
     "station": ("aiohttp",),

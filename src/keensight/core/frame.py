@@ -75,6 +75,8 @@ class Frame:
     """Where its stamp and its samples come from different clocks: the usual gap between those, in seconds."""
     motion: Callable[[], Array | None] | None = None
     """Gives the homography from the frame before. A pipeline sets it, so that its stages measure that only once."""
+    token: object = None
+    """The same for frames that a pipeline knows to have the same pixels."""
 
     def __post_init__(self) -> None:
         image: object = self.image

@@ -1,7 +1,6 @@
 """Inference runtimes behind one interface: fill `pixels`, call, and read the outputs before the next call."""
 
 import io
-import platform
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,6 +20,7 @@ _PROVIDERS = {
     "cuda": "CUDAExecutionProvider",
     "onnxruntime": "CPUExecutionProvider",
 }
+_usual_threads = 0
 
 
 class Session(Protocol):
@@ -39,7 +39,7 @@ class Backend(Protocol):
 
 
 def candidates(name: BackendName, *, on_cpu: bool = False) -> list[str]:
-    """The back ends to try, fastest first."""
+    """The back ends that this machine has."""
     if name != "auto":
         return [name]
     names = []
@@ -47,12 +47,19 @@ def candidates(name: BackendName, *, on_cpu: bool = False) -> list[str]:
     runtime = find_spec("onnxruntime")
     if not on_cpu and runtime and runtime.origin and any(Path(runtime.origin).parent.glob("capi/*providers_cuda*")):
         names += ["tensorrt", "cuda"]
-    if platform.machine() == "x86_64" and find_spec("openvino"):
+    if find_spec("openvino"):
         names.append("openvino")
     return [*names, "onnxruntime"]
 
 
+def limit_threads(threads: int) -> None:
+    """For the back ends of this process that are given no number of their own."""
+    global _usual_threads
+    _usual_threads = threads
+
+
 def open_backend(name: str, threads: int) -> Backend:
+    threads = threads or _usual_threads
     return OpenVino(threads) if name == "openvino" else OnnxRuntime(name, threads)
 
 

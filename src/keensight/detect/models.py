@@ -17,6 +17,12 @@ log = logging.getLogger(__name__)
 
 SHIPPED = Path(__file__).parents[1] / "models"
 MAX_MODEL_BYTES = 1 << 30
+FORMS = {
+    # The files that a shipped model's name stands for. Those of one name are equally accurate.
+    "aerial": {"float": "aerial", "int8": "aerial-int8"},
+    "aerial-fast": {"float": "aerial-fast-float", "int8": "aerial-fast"},
+    "aerial-robust": {"float": "aerial-robust", "int8": "aerial-robust-int8"},
+}
 _HUB_TIMEOUT_S = 8
 _HUB_REPOSITORIES = {r"yolo11[nsmlx](-obb)?": "Ultralytics/YOLO11", r"yolov8[nsmlx]": "Ultralytics/YOLOv8"}
 

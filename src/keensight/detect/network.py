@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+import math
+import threading
 from functools import lru_cache, partial
 
 from threadpoolctl import ThreadpoolController
@@ -19,6 +21,8 @@ from keensight.detect.letterbox import Letterbox
 log = logging.getLogger(__name__)
 
 _SHAPES_IN_MEMORY = 12
+_USEFUL_ENLARGEMENT = 1.7  # up to which small objects are found better
+_LEAST_SIDE = 640
 
 
 class Network:
@@ -38,21 +42,36 @@ class Network:
                 f"{model.name} takes only {self._fixed_shape[1]}×{self._fixed_shape[0]} pixels. "
                 "Leave imgsz unset, or export it from its .pt file with `keensight export`."
             )
+        self._may_enlarge_less = not imgsz
+        self._lock = threading.Lock()
+        self._last: tuple[object, list[Array]] | None = None
         self._session = lru_cache(_SHAPES_IN_MEMORY)(self._compile)
         self._blas = ThreadpoolController().select(user_api="blas")
 
     def letterbox(self, source: Shape) -> Letterbox:
         if self._fixed_shape:
             return Letterbox.within(source, self._fixed_shape)
-        return Letterbox.rectangular(source, self.imgsz, self.info.stride)
+        side = _useful_side(source, self.imgsz) if self._may_enlarge_less else self.imgsz
+        return Letterbox.rectangular(source, side, self.info.stride)
 
-    def candidates(self, image: Image, order: Order, conf: float, names: Array) -> tuple[Detections, Letterbox]:
-        """Every cell above `conf`, in input pixels."""
+    def candidates(
+        self, image: Image, order: Order, conf: float, names: Array, token: object = None
+    ) -> tuple[Detections, Letterbox]:
+        """Every cell above `conf`, in input pixels. An image with the last one's `token` is not run again."""
         letterbox = self.letterbox(image.shape[:2])
+        with self._lock:
+            if not (token and self._last and self._last[0] is token):
+                self._last = None
+                self._last = token, self._run(image, order, letterbox)
+            # BLAS threads spin after these small products, and would steal a core from the next frame.
+            with self._blas.limit(limits=1):
+                return decode(self._last[1], self._levels, letterbox.shape[0], conf, names), letterbox
+
+    def _run(self, image: Image, order: Order, letterbox: Letterbox) -> list[Array]:
         try:
             session = self._session(letterbox.shape)
             letterbox.fill(session.pixels, image, order)
-            outputs = session()
+            return session()
         except KeensightError:
             raise
         except Exception as error:  # the runtimes share no error type
@@ -61,11 +80,14 @@ class Network:
                 f"{self.backend.description} cannot run {self._model.name}: {reason} "
                 "Export the model again, or try another --backend."
             ) from error
-        # BLAS threads spin after these small products, and would steal a core from the next frame.
-        with self._blas.limit(limits=1):
-            return decode(outputs, self._levels, letterbox.shape[0], conf, names), letterbox
 
     def _compile(self, shape: Shape) -> Session:
         log.debug("Preparing %s for an input of %d×%d.", self._model.name, shape[1], shape[0])
         build = partial(self._model.trunk, self._outputs, shape, fused=self.backend.fuses_activations)
         return self.backend.compile(self._key, shape, build)
+
+
+def _useful_side(source: Shape, imgsz: int) -> int:
+    """Beyond what is useful, a frame is not enlarged to more pixels than a wide one would have."""
+    like_wide = imgsz * math.sqrt(9 / 16 * max(source) / min(source))
+    return min(imgsz, round(max(like_wide, _USEFUL_ENLARGEMENT * max(source), _LEAST_SIDE)))

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from keensight.core.boxes import iou, same_label
 from keensight.core.detections import Detections
 from keensight.core.errors import ModelError
 from keensight.core.frame import Frame, Image
 from keensight.detect import offline
+from keensight.detect.agreement import MIN_AGREEMENT, PRESENT, agreement
 from keensight.detect.detector import Detector
 from keensight.detect.graph import CLASS, Graph
 from keensight.detect.letterbox import Letterbox
@@ -21,9 +21,7 @@ from keensight.io.sampling import EvenSample
 log = logging.getLogger(__name__)
 
 MAX_FRAMES = 256
-MIN_AGREEMENT = 0.9
 _HELD_OUT_EVERY = 4
-_SURE, _PRESENT = 0.35, 0.15  # either side of the default threshold, so that a borderline box counts for nothing
 
 
 def sample_frames(frames: Iterable[Frame], imgsz: int) -> tuple[list[Image], list[Image]]:
@@ -92,27 +90,22 @@ def check_agreement(float_model: Path, int8_model: Path, images: Sequence[Image]
 
     The back ends round in different places, and the aircraft's may not be this machine's, so the worse one counts.
     """
-    reference = Detector(float_model, conf=_PRESENT, warmup=())
+    reference = Detector(float_model, conf=PRESENT, warmup=())
     wanted = [reference(image) for image in images]
-    detectors = (Detector(int8_model, conf=_PRESENT, warmup=(), backend=name) for name in ("auto", "onnxruntime"))
+    detectors = (Detector(int8_model, conf=PRESENT, warmup=(), backend=name) for name in ("auto", "onnxruntime"))
     return min(_agreement(wanted, [detector(image) for image in images]) for detector in detectors)
 
 
 def _agreement(wanted: Sequence[Detections], given: Sequence[Detections]) -> float:
-    agreed = total = 0
-    for first, second in zip(wanted, given, strict=True):
-        matches = (iou(first, second) > 0.5) & same_label(first, second)
-        for found, matched in ((first, matches), (second, matches.T)):
-            agreed += int(matched[found.scores >= _SURE].any(axis=1).sum())
-            total += int((found.scores >= _SURE).sum())
-    if not total:
+    share = agreement(zip(wanted, given, strict=True))
+    if share is None:
         raise ModelError(
             "The model finds nothing in the calibration frames, so int8 cannot be checked against it. "
             "Calibrate on footage that shows its classes."
         )
-    if agreed < MIN_AGREEMENT * total:
+    if share < MIN_AGREEMENT:
         raise ModelError(
-            f"The int8 model agrees with the float one on {agreed / total:.0%} of detections and {MIN_AGREEMENT:.0%} "
+            f"The int8 model agrees with the float one on {share:.0%} of detections and {MIN_AGREEMENT:.0%} "
             "is needed, so it was not written. Calibrate on more varied frames, or keep the float model."
         )
-    return agreed / total
+    return share

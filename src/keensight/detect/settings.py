@@ -34,7 +34,10 @@ class DetectorSettings(Settings):
         description="Also search overlapping tiles of this side, in source pixels, for small objects. 0 is off.",
         json_schema_extra={"bare_flag": DEFAULT_TILE},
     )
-    backend: BackendName = Field("auto", description="Inference runtime.")
+    backend: BackendName = Field("auto", description="Inference runtime. auto takes this machine's fastest.")
+    precision: Literal["auto", "float", "int8"] = Field(
+        "auto", description="Which form of a shipped model runs. auto takes this machine's faster one."
+    )
     threads: int = Field(0, ge=0, le=256, description="CPU threads for inference. 0 lets the runtime choose.")
     warmup: Names = Field(
         ("1920x1080", "640x480"),

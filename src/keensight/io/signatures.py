@@ -9,6 +9,7 @@ _VERSIONED_JSON = rb'\A\{\s*"format_version": \d'
 _MARKS = {
     "detections.jsonl": rb'\A\{"source": .*, "stamp": -?\d+, "frame_id": .*, "detections": \[',
     "report.html": rb'<meta name="keensight-format"',
+    "index.html": rb'<meta name="keensight-format"',
     "sightings.geojson": rb'\A\{"type": "FeatureCollection", "format_version": \d',
     "sightings.gpx": rb'creator="Keensight format \d',
     "sightings.kml": rb"<description>Keensight format \d",
@@ -27,7 +28,7 @@ _MARKS = {
     "sightings.jsonl": _VERSIONED_JSON + rb"|\A\Z",
     "new-sightings.jsonl": _VERSIONED_JSON + rb"|\A\Z",
     **dict.fromkeys(("metrics.json", "recipe.json", "log.jsonl", "optimisation.json"), _VERSIONED_JSON),
-    **dict.fromkeys(("loop.json", "plan.json", "run.json"), _VERSIONED_JSON),
+    **dict.fromkeys(("loop.json", "plan.json", "run.json", "index.json"), _VERSIONED_JSON),
 }
 # These marks are not ours alone, so the file that we always write beside them must be there too.
 _BESIDE = {

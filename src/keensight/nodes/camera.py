@@ -13,7 +13,7 @@ from keensight.core.frame import Frame
 from keensight.io.ros import msg_types
 from keensight.io.ros.detections import encode_detections
 from keensight.io.ros.image_decoder import ImageDecoder, Picture, is_video
-from keensight.io.ros.images import decode_image, encode_image, header_of
+from keensight.io.ros.images import encode_image, header_of
 from keensight.io.settings import NO_RANGES
 from keensight.nodes.boxes3d_output import Boxes3DOutput, range_status
 from keensight.nodes.context import RunContext
@@ -116,7 +116,7 @@ class Camera:
             self._packets.append((msg_type, data))
             job = partial(self._process, self._newest_of_video, now)
         else:
-            job = partial(self._process, partial(decode_image, data, msg_type), now)
+            job = partial(self._process, partial(self._context.frames.decode, data, msg_type, self._output), now)
         self._health.received(now, replaced_another=self._worker.offer(self, job))
 
     def _newest_of_video(self) -> Frame | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from keensight.core.frame import Frame
 from keensight.core.synchroniser import Synchroniser
+from keensight.nodes.shared_frames import SharedFrames
 from keensight.pipeline.pipeline import Sink
 from keensight.pipeline.settings import OutputSettings
 
@@ -35,12 +36,17 @@ class ReplayedFrames:
 
     def complete(self, received: Frame) -> Frame:
         original = self._recent.get(received.stamp)
-        return replace(original, image=received.image, order=received.order) if original else received
+        return (
+            replace(original, image=received.image, order=received.order, token=received.token)
+            if original
+            else received
+        )
 
 
 @dataclass
 class RunContext:
     replayed: ReplayedFrames | None = None
+    frames: SharedFrames = field(default_factory=SharedFrames)
     sinks: list[Sink] = field(default_factory=list)
     """They hear each result, after it has been published."""
     left_out: list[str] = field(default_factory=list)

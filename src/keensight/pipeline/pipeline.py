@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from keensight.core.classes import PERSON
@@ -36,7 +37,7 @@ class Searching(NamedTuple):
 
 
 def load_detector(settings: DetectorSettings) -> Detector:
-    return Detector(**settings.given(DetectorSettings))
+    return Detector(shared=True, **settings.given(DetectorSettings))
 
 
 def load_localiser(settings: LocaliserSettings) -> Localiser:
@@ -85,6 +86,7 @@ class Pipeline:
             self._recording = frame.recording
             self._frame_id = frame.frame_id
             self.restart()
+        frame = frame if frame.token else replace(frame, token=object())
         result = FrameResult(frame, self._telemetry, arrived_at or time.monotonic())
         for stage in self._stages:
             stage(result)

@@ -1,18 +1,16 @@
-"""`keensight.process`: every frame of a recording through a pipeline, into a result folder."""
+"""Every frame of a recording through a pipeline, into a result folder."""
 
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from keensight.core.errors import SettingsError, require_extra, suggestion
+from keensight.core.errors import SettingsError, require_extra
 from keensight.core.frame import Frame
-from keensight.core.settings import Settings
-from keensight.detect.settings import DetectorSettings
 from keensight.geo.settings import GeoSettings
 from keensight.io.files import readable, user_path
 from keensight.io.settings import NO_RANGES, AutopilotSettings, RangeSettings, TelemetrySettings
@@ -30,38 +28,30 @@ from keensight.pipeline.settings import (
 )
 from keensight.sar.captures import open_search_source
 from keensight.sar.methods import autoencoder
-from keensight.sar.settings import LocaliserSettings
 from keensight.sar.sightings import Sightings
 
 log = logging.getLogger(__name__)
 
 
-def process(
+class Task(NamedTuple):
+    """What is to be done to a recording."""
+
+    detect: bool
+    search: bool
+    topic: str
+    settings: dict[str, Any]
+
+
+def run_recording(
     source: str | PathLike[str],
     out: str | PathLike[str],
+    task: Task,
     *,
-    detect: bool | None = None,
-    search: bool | None = None,
-    topic: str = "",
     progress: bool = False,
     on_end: Callable[[Outcome], None] = lambda _: None,
     watch: Callable[[Results], Sink] | None = None,
-    **settings: Any,
 ) -> Outcome:
-    """What `keensight detect` does, or with `search=True` what `keensight sar` does, or with both, both.
-
-    Other keywords are those commands' flags. `on_end` hears the outcome even of a run that fails or is interrupted.
-    `watch` is called as the run begins, and gives a function that hears each frame's result.
-    """
-    if search is None:
-        search = not settings.keys().isdisjoint(LocaliserSettings.model_fields)
-    if detect is None:
-        detect = not search or not settings.keys().isdisjoint(DetectorSettings.model_fields)
-    if not (detect or search):
-        raise SettingsError("There is nothing to do. Pass detect=True or search=True.")
-    kinds: list[type[Settings]] = [OutputSettings, AutopilotSettings]
-    kinds += [DetectSettings] * detect + [SearchSettings, AlertSettings] * search
-    _refuse_unknown(settings, kinds)
+    detect, search, topic, settings = task
     autopilot = AutopilotSettings.part_of(settings)
     geo = GeoSettings.part_of(settings)
     detecting = DetectSettings.part_of(settings).changed(warmup=()) if detect else None
@@ -130,10 +120,3 @@ def _with_trained_autoencoder(settings: SearchSettings, footage: Source, path: P
 
     train_autoencoder(with_poses(), path, settings)
     return settings.changed(autoencoder=str(path))
-
-
-def _refuse_unknown(values: dict[str, Any], kinds: list[type[Settings]]) -> None:
-    known = [name for kind in kinds for name in kind.model_fields]
-    for name in values:
-        if name not in known:
-            raise SettingsError(f"Unknown setting '{name}'. {suggestion(name, known)}")

@@ -64,6 +64,8 @@ class Outcome:
     """Precision and recall for each output, where the source has ground truth."""
     report: Path | None = None
     """None if the run failed."""
+    recordings: dict[str, str] = field(default_factory=dict)
+    """Where there were several, each one's state: done, failed or waiting."""
 
 
 class Results:

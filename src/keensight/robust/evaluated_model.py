@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 
@@ -63,7 +63,7 @@ def load_detectors(names: Sequence[str], imgsz: int, iou: float | None) -> dict[
     for depth in range(1, max(len(path.parts) for path in paths) + 1):
         short = ["/".join(path.parts[-depth:]) for path in paths]
         if len(set(short)) == len(paths):
-            options = {"imgsz": imgsz, "conf": MAP_CONF, "iou": iou, "warmup": ()}
+            options: dict[str, Any] = {"imgsz": imgsz, "conf": MAP_CONF, "iou": iou, "warmup": ()}
             return {name: (path, Detector(path, **options)) for name, path in zip(short, paths, strict=True)}
     raise SettingsError("--model names the same file twice. Give each model once.")
 

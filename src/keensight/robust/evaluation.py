@@ -1,10 +1,14 @@
 """`keensight eval`: models scored on clean, corrupted and attacked images."""
 
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -17,6 +21,7 @@ from keensight.geo.settings import GeoSettings
 from keensight.io.datasets.dataset import Dataset, Sample
 from keensight.io.datasets.layouts import collected_warnings, open_dataset, other_split
 from keensight.io.sources import open_source
+from keensight.pipeline.cluster import Cluster
 from keensight.pipeline.pipeline import Detecting, Pipeline
 from keensight.robust import checks, metrics, summary
 from keensight.robust.batch import letterboxed
@@ -58,6 +63,14 @@ class Outcome:
     """For each model that was scored, and each sample."""
     distortion: dict[str, float]
     examples: dict[int, Example]
+
+
+class Attempt(NamedTuple):
+    """One pass over the images, which any worker can make."""
+
+    trial: Trial
+    target: int
+    objective: Objective
 
 
 class Evaluation:
@@ -107,21 +120,56 @@ class Evaluation:
             self._patch_folds = patch_folds(self.dataset, training)
         self.examples: dict[Trial, dict[int, Example]] = {}
         self.clean_answers: list[Detections] = []
+        self._running: dict[Attempt, Future[Outcome]] = {}
 
-    def run(self) -> dict[str, Any]:
-        """The content of metrics.json."""
+    def run(self, ray: str = "") -> dict[str, Any]:
+        """The content of metrics.json. `ray` is the address of a cluster that shares the work."""
+        if not ray:
+            return self._run()
+        with closing(Cluster(ray)) as cluster:
+            place = Path.cwd(), self._path, self.settings.model_dump_json(exclude_unset=True)
+            self._running = {each: cluster.submit(_attempt_on_worker, *place, each) for each in self._attempts()}
+            return self._run()
+
+    def attempt(self, attempt: Attempt) -> Outcome:
+        if running := self._running.pop(attempt, None):
+            return running.result()
+        target = self.evaluated_models[attempt.target]
+        scored = self._scored(attempt.trial, target)
+        return self._try(attempt.trial, target, scored, self.dataset, objective=attempt.objective)
+
+    def _attempts(self) -> Iterator[Attempt]:
+        for number, evaluated in enumerate(self.evaluated_models):
+            for trial in [CLEAN, *self.corruptions, *self._attacks_on(evaluated)]:
+                yield from (Attempt(trial, number, objective) for objective in self._objectives(trial))
+
+    def _outcome(self, trial: Trial, target: EvaluatedModel, objective: Objective = "scores") -> Outcome:
+        return self.attempt(Attempt(trial, self.evaluated_models.index(target), objective))
+
+    def _attacks_on(self, evaluated: EvaluatedModel) -> Sequence[Trial]:
+        return [] if evaluated.info.int8 and evaluated is not self.evaluated_models[0] else self.attacks
+
+    def _objectives(self, trial: Trial) -> Sequence[Objective]:
+        return self.settings.objective if trial.name == "pgd" else ("scores",)
+
+    def _scored(self, trial: Trial, target: EvaluatedModel) -> list[EvaluatedModel]:
+        """The target, and the models that an attack on the first one is transferred to."""
+        if target is not self.evaluated_models[0] or trial not in self.attacks:
+            return [target]
+        return [target, *(each for each in self.evaluated_models[1:] if self.settings.transfer or each.info.int8)]
+
+    def _run(self) -> dict[str, Any]:
         reports: dict[EvaluatedModel, dict[str, Any]] = {
             evaluated: {"attacks": [], "transfer": [], "corruptions": []} for evaluated in self.evaluated_models
         }
         for evaluated, report in reports.items():
-            clean = self._try(CLEAN, evaluated, [evaluated], self.dataset)
+            clean = self._outcome(CLEAN, evaluated)
             report["clean"] = self._score(self.dataset, clean.answers[0])
             if evaluated is self.evaluated_models[0]:
                 self.clean_answers = clean.answers[0]
                 self.examples[CLEAN] = clean.examples
             report["corruptions"] = [self._corrupt(trial, evaluated, report["clean"]) for trial in self.corruptions]
-            attacks = [] if evaluated.info.int8 and evaluated is not self.evaluated_models[0] else self.attacks
-            direct = {trial: self._attack(trial, evaluated, reports) for trial in attacks}
+            direct = {trial: self._attack(trial, evaluated, reports) for trial in self._attacks_on(evaluated)}
             huge = None
             if any(trial.needs_gradients for trial in direct):
                 huge = self._try_huge_budget(evaluated, clean.answers[0])
@@ -141,7 +189,7 @@ class Evaluation:
         return scores.figures()
 
     def _corrupt(self, trial: Trial, evaluated: EvaluatedModel, clean: Entry) -> Entry:
-        outcome = self._try(trial, evaluated, [evaluated], self.dataset)
+        outcome = self._outcome(trial, evaluated)
         if evaluated is self.evaluated_models[0]:
             self.examples[trial] = outcome.examples
         scores = self._score(self.dataset, outcome.answers[0])
@@ -152,13 +200,9 @@ class Evaluation:
     def _attack(self, trial: Trial, target: EvaluatedModel, reports: dict[EvaluatedModel, dict[str, Any]]) -> float:
         """Adds the attack to the reports of its target and of the models that it transfers to. Gives its mAP50."""
         leads = target is self.evaluated_models[0]
-        scored = [
-            target,
-            *(each for each in self.evaluated_models[1:] if leads and (self.settings.transfer or each.info.int8)),
-        ]
+        scored = self._scored(trial, target)
         about = {"attack": trial.name, "budget": trial.budget, "made_against": target.name}
-        objectives = self.settings.objective if trial.name == "pgd" else ("scores",)
-        outcomes = {each: self._try(trial, target, scored, self.dataset, objective=each) for each in objectives}
+        outcomes = {each: self._outcome(trial, target, each) for each in self._objectives(trial)}
         for number, evaluated in enumerate(scored):
             runs: dict[str, Entry] = {
                 objective: about | outcome.distortion | self._score(self.dataset, outcome.answers[number])
@@ -248,3 +292,13 @@ class Evaluation:
             "dataset": about,
             "settings": self.settings.changed(attack=self.settings.attacks).model_dump(mode="json"),
         }
+
+
+def _attempt_on_worker(home: Path, path: Path, settings: str, attempt: Attempt) -> Outcome:
+    os.chdir(home)
+    return _worker_evaluation(path, settings).attempt(attempt)
+
+
+@lru_cache(1)
+def _worker_evaluation(path: Path, settings: str) -> Evaluation:
+    return Evaluation(path, EvalSettings.model_validate_json(settings))

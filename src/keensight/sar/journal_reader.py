@@ -80,6 +80,7 @@ def find_journals(path: Path) -> list[Path]:
         places = [path]
     else:
         places = [path / JOURNAL, path / f"new-{JOURNAL}", *sorted(path.glob(f"{PRIVATE}/*/{JOURNAL}"))]
+        places += sorted(path.glob(f"*/{JOURNAL}")) if (path / "index.json").exists() else []  # many recordings
     if journals := [place for place in places if place.exists()]:
         return journals
     raise SourceError(f"There is no journal at {path}. Give the {JOURNAL} that a search wrote, or its folder.")

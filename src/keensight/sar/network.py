@@ -13,7 +13,7 @@ import numpy as np
 from keensight.core.arrays import Array
 from keensight.core.errors import ModelError
 from keensight.core.frame import Image
-from keensight.detect import backends, models
+from keensight.detect import backends, choice, models
 from keensight.detect.info import INPUT
 from keensight.io.cache import cached
 
@@ -50,7 +50,7 @@ class Network:
         self._lock = threading.Lock()
         self.thresholds: dict[str, float] = json.loads(cached(("search", self._key), self._read_thresholds))
         """The logit from which a hit is reported, for colour and for thermal."""
-        backend = backends.open_backend(backends.candidates("auto", on_cpu=True)[0], 0)
+        backend = backends.open_backend(choice.fastest("auto", ["float"], on_cpu=True)[0][0], 0)
         self._tile = backend.compile(self._key, _TILE, lambda: self._graph(1, _TILE, "features"))
         strip = (_CROPS_AT_ONCE * CROP_SIDE, CROP_SIDE)
         self._crops = backend.compile(

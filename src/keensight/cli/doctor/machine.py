@@ -1,6 +1,5 @@
 """Checks of this machine: ROS, shared memory, the cache, the extras, the back end and the models."""
 
-import json
 import os
 import shutil
 import statistics
@@ -8,22 +7,20 @@ import tempfile
 import timeit
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
 from keensight.cli.doctor.finding import Finding
-from keensight.core.arrays import Array
 from keensight.core.boxes import iou
 from keensight.core.classes import is_any_of
 from keensight.core.detections import Detections
 from keensight.core.errors import KeensightError, explained, require_extra
-from keensight.core.frame import Frame
 from keensight.core.matching import match_greedily
 from keensight.detect import models
+from keensight.detect.choice import timed_ways
 from keensight.detect.detector import Detector
 from keensight.io.cache import cache_dir
-from keensight.io.sources import DEMO_FLIGHT, open_source
+from keensight.io.known_view import known_view
 from keensight.nodes import dds, dds_profile
 from keensight.sar.localiser import Localiser
 
@@ -32,6 +29,7 @@ _EXTRAS = {
     "sim": "The stage",
     "carla": "The CARLA bridge",
     "station": "The ground station",
+    "ray": "A cluster",
     "terrain": "A terrain model",
     "transfer": "Transfer to DETR",
 }
@@ -98,9 +96,13 @@ def check_extras() -> Iterator[Finding]:
 
 def check_models(names: Sequence[str], backend: str) -> Iterator[Finding]:
     """Each runs on a frame of the demo's flight, in which a shipped one must find the cars."""
-    frame, boxes = _known_view()
+    frame, boxes = known_view()
     cars = Detections(boxes, np.ones(len(boxes)), np.full(len(boxes), "car", object))
     described = set()
+    if backend == "auto":
+        ways = timed_ways()
+        text = f"On a small picture, {'; '.join(map(str, ways))}."
+        yield Finding("warn" if any(way.fault for way in ways) else "ok", "timing", text)
     for name in names or models.shipped_detectors():
         try:
             detector = Detector(name, backend=backend, warmup=())
@@ -114,11 +116,12 @@ def check_models(names: Sequence[str], backend: str) -> Iterator[Finding]:
         milliseconds = 1000 * statistics.median(timeit.repeat(partial(detector, frame), number=1, repeat=5))
         seen = found[is_any_of(found.labels, ["car"])]
         hits = int((match_greedily(iou(seen, cars), 0.5) >= 0).sum())
-        text = f"Found {hits} of the {len(cars)} cars in a known view from the air, in {milliseconds:.0f} ms."
+        form = "int8" if detector.info.int8 else "float"
+        text = f"Found {hits} of the {len(cars)} cars in a known view from the air, in {milliseconds:.0f} ms as {form}."
         if not hits and models.locate(name).parent == models.SHIPPED:
             yield Finding("FAIL", f"model {name}", f"{text} Try --backend onnxruntime, or reinstall Keensight.")
         elif milliseconds > _SLOW_MS:
-            yield Finding("warn", f"model {name}", f"{text} For 10 Hz, use an int8 model or a lower --imgsz.")
+            yield Finding("warn", f"model {name}", f"{text} For 10 Hz, use aerial-fast or a lower --imgsz.")
         elif not hits:
             yield Finding("note", f"model {name}", f"{text} That is usual for a model of views from the ground.")
         else:
@@ -127,7 +130,7 @@ def check_models(names: Sequence[str], backend: str) -> Iterator[Finding]:
 
 def check_search() -> Iterator[Finding]:
     try:
-        found = Localiser()(_known_view()[0])
+        found = Localiser()(known_view()[0])
     except KeensightError as error:
         yield Finding("FAIL", "search", str(error))
         return
@@ -135,13 +138,6 @@ def check_search() -> Iterator[Finding]:
         yield Finding("ok", "search", f"Reported {len(found)} people in a known view from the air.")
     else:
         yield Finding("FAIL", "search", "Found nobody in a known view from the air. Reinstall Keensight.")
-
-
-def _known_view() -> tuple[Frame, Array]:
-    """A frame of the demo's flight, and its cars' boxes."""
-    truth = json.loads(DEMO_FLIGHT.with_suffix(".json").read_bytes())
-    [frame] = islice(open_source(DEMO_FLIGHT), truth["known_frame"], truth["known_frame"] + 1)
-    return frame, np.array(truth["its_cars"], np.float32)
 
 
 def _backend(description: str) -> Finding:

@@ -56,7 +56,9 @@ class Auto:
         self._thread = ThreadPoolExecutor(1)
         self._helper: Detector | None = None
         if settings.helper != "none":
-            self._helper = Detector(settings.helper, conf=_FAINTEST_DETECTION, max_detections=MAX_BOXES, warmup=())
+            self._helper = Detector(
+                settings.helper, shared=True, conf=_FAINTEST_DETECTION, max_detections=MAX_BOXES, warmup=()
+            )
 
     def __call__(self, frame: Frame, scenes: SceneBuilder) -> Detections:
         heat = self._read_heat(frame)

@@ -1,0 +1,37 @@
+"""Run as a program, it tries one back end on a known picture, and prints each precision's time and boxes."""
+
+import json
+import sys
+import timeit
+from functools import partial
+
+import numpy as np
+
+from keensight.core.boxes import one_box_each
+from keensight.detect import backends, models
+from keensight.detect.agreement import PRESENT
+from keensight.detect.blueprint import ModelFile
+from keensight.detect.network import Network
+from keensight.io.known_view import known_view
+
+_SIZE = (640, 384)
+_RUNS = 6
+
+
+def _try(name: str) -> None:
+    frame, cars = known_view()
+    left, top = np.clip((cars[0, :2] - np.divide(_SIZE, 2)).astype(int), 0, np.subtract(frame.size, _SIZE))
+    picture = frame.bgr()[top : top + _SIZE[1], left : left + _SIZE[0]]
+    backend = backends.open_backend(name, 0)
+    for precision, model in models.FORMS["aerial"].items():
+        network = Network(ModelFile(models.locate(model)), backend, _SIZE[0])
+        run = partial(network.candidates, picture, "bgr", PRESENT, np.array(network.info.names, object))
+        found = one_box_each(run()[0], network.info.iou, 100)
+        # The quickest run is the one that other programs disturbed least.
+        milliseconds = 1000 * min(timeit.repeat(run, number=1, repeat=_RUNS))
+        columns = [found.boxes.tolist(), found.scores.tolist(), found.labels.tolist()]
+        print(json.dumps([precision, milliseconds, columns]), flush=True)
+
+
+if __name__ == "__main__":
+    _try(sys.argv[1])
