@@ -18,6 +18,7 @@ from keensight.nodes.type_support import message_class
 
 def main():
     model = ultralytics_yolo(sys.argv[1])
+    shape = [int(side) for side in sys.argv[2].split(",")] if sys.argv[2:] else 640
     names = np.array(list(model.names.values()), object)
     rclpy.init()
     node = rclpy.create_node("peer")
@@ -25,7 +26,7 @@ def main():
 
     def on_image(message):
         image = np.frombuffer(message.data, np.uint8).reshape(message.height, message.width, 3)
-        boxes = model.predict(image, device="cpu", verbose=False)[0].boxes.numpy()
+        boxes = model.predict(image, imgsz=shape, device="cpu", verbose=False)[0].boxes.numpy()
         stamp = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
         found = Detections(boxes.xyxy, boxes.conf, names[boxes.cls.astype(int)])
         publisher.publish(encode_detections(found, stamp, message.header.frame_id))
