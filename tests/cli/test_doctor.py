@@ -43,7 +43,8 @@ def test_a_shipped_model_that_runs_but_sees_nothing_fails(tmp_path, monkeypatch)
     from keensight.detect import checkpoints
 
     checkpoints.save(lively_model("yolo11n", ["car"]), tmp_path / "blind.pt")
-    shutil.copy(models.SHIPPED / "aerial.onnx", tmp_path)
+    for name in models.FORMS["aerial"].values():
+        shutil.copy(models.SHIPPED / f"{name}.onnx", tmp_path)
     (tmp_path / "blind.onnx").write_bytes(models.onnx_bytes(tmp_path / "blind.pt"))
     monkeypatch.setattr(models, "SHIPPED", tmp_path)
     assert [each.part for each in machine.check_models([], "auto") if each.level == "FAIL"] == ["model blind"]

@@ -28,7 +28,7 @@ def test_they_fit_in_35_mb_and_have_cards():
 @pytest.mark.parametrize("name", NAMES)
 def test_each_brings_its_size_threshold_and_purpose(name, caplog):
     with caplog.at_level(logging.INFO, "keensight"):
-        detector = Detector(name, warmup=())
+        detector = Detector(name, warmup=(), precision="int8" if name in INT8 else "float")
     assert (detector.imgsz, len(detector.info.names), detector.info.int8) == (1280, 10, name in INT8)
     assert "from the air" in caplog.text and (detector.conf, detector.iou) == (
         THRESHOLDS[name.removesuffix("-int8").removesuffix("-float")],
