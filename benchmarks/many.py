@@ -41,7 +41,7 @@ def on_workers(folder, out, cores, kill=False):
 def cluster():
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
-        folder = recordings(root / "in", 20, 120)
+        folder = recordings(root / "in", 20, 90)
         runs = {
             "One worker": on_workers(folder, root / "one", "0"),
             "Two": on_workers(folder, root / "two", "0,1"),
@@ -49,7 +49,7 @@ def cluster():
         }
     slowest, wanted = runs["One worker"]
     rows = [[name, f"{s:.1f}", f"{slowest / s:.2f}×", got == wanted] for name, (s, got) in runs.items()]
-    common.table(["20 recordings of 120 frames", "Seconds", "", "The same results"], rows)
+    common.table(["20 recordings of 90 frames", "Seconds", "", "The same results"], rows)
 
 
 def length():

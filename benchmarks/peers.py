@@ -50,11 +50,12 @@ def node():
     camera, rows = new_camera("detections"), []
     camera.load(FULL_HD)
     for name, export, shape, flags in contests():
-        medians = []
         peer = [sys.executable, "-m", "benchmarks.peer_node", export, shape]
-        for command in (peer, [*KEENSIGHT, "run", "detector", *flags]):
+        times = [[], []]
+        for turn, command in list(enumerate([peer, [*KEENSIGHT, "run", "detector", *flags]])) * 3:
             with camera.serving(command):
-                medians.append(np.nanmedian(camera.play(8, 70)[10:]))
+                times[turn].extend(camera.play(8, 35)[5:])
+        medians = np.nanmedian(times, axis=1)
         rows.append([name, *(f"{each:.1f}" for each in medians), f"{medians[0] / medians[1]:.2f}×"])
     camera.probe.close()
     common.table(["Publish to detections, ms", "A node around the export", "Keensight", ""], rows)

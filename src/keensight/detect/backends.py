@@ -1,6 +1,7 @@
 """Inference runtimes behind one interface: fill `pixels`, call, and read the outputs before the next call."""
 
 import io
+import os
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -56,6 +57,10 @@ def limit_threads(threads: int) -> None:
     """For the back ends of this process that are given no number of their own."""
     global _usual_threads
     _usual_threads = threads
+
+
+def usable_cores() -> int:
+    return _usual_threads or len(os.sched_getaffinity(0))
 
 
 def open_backend(name: str, threads: int) -> Backend:

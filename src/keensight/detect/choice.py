@@ -50,6 +50,11 @@ class _Trial(NamedTuple):
     columns: list[list[object]]
     """Boxes, scores and labels."""
 
+    @property
+    def found(self) -> Detections:
+        boxes, scores, labels = map(np.array, self.columns)
+        return Detections(boxes, scores, labels)
+
 
 def fastest(backend: BackendName, precisions: Collection[str], *, on_cpu: bool = False) -> list[tuple[str, str]]:
     """Back ends and precisions to try in turn. What the user has named is tried, whatever its timing says."""
@@ -76,7 +81,7 @@ def timed_ways() -> list[Way]:
 def _time(names: list[str]) -> list[Way]:
     log.info("Timing this machine's back ends; this happens once.")
     trials = {(name, trial.precision): trial for name in names for trial in _run_trial(name)}
-    answers = {key: Detections(*map(np.array, trial.columns)) for key, trial in trials.items() if trial.columns[0]}
+    answers = {key: trial.found for key, trial in trials.items() if trial.found}
     reference = answers.get(_REFERENCE) or next(iter(answers.values()), None)
     ways = []
     for key in ((name, precision) for name in names for precision in ("float", "int8")):

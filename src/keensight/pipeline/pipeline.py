@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from keensight.core.classes import PERSON
+from keensight.core.detections import Detections
 from keensight.core.frame import Frame
 from keensight.core.synchroniser import Synchroniser
 from keensight.core.telemetry import Telemetry
@@ -78,8 +79,10 @@ class Pipeline:
         self._recording = 0
         self._frame_id = ""
 
-    def __call__(self, frame: Frame, sinks: Sequence[Sink] = (), arrived_at: float | None = None) -> FrameResult:
-        """Give it one camera's frames in turn."""
+    def __call__(
+        self, frame: Frame, sinks: Sequence[Sink] = (), arrived_at: float | None = None, found: Detections | None = None
+    ) -> FrameResult:
+        """Give it one camera's frames in turn. `found` is the detector's answer, if that was run ahead."""
         if frame.recording != self._recording:
             self._telemetry = Telemetry()
         if (frame.recording, frame.frame_id) != (self._recording, self._frame_id):
@@ -88,6 +91,8 @@ class Pipeline:
             self.restart()
         frame = frame if frame.token else replace(frame, token=object())
         result = FrameResult(frame, self._telemetry, arrived_at or time.monotonic())
+        if found is not None:
+            result.outputs[DETECTIONS] = found
         for stage in self._stages:
             stage(result)
         result.seconds = time.monotonic() - result.arrived_at

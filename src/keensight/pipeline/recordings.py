@@ -1,6 +1,7 @@
 """Every frame of a recording through a pipeline, into a result folder."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from os import PathLike
@@ -15,6 +16,7 @@ from keensight.geo.settings import GeoSettings
 from keensight.io.files import readable, user_path
 from keensight.io.settings import NO_RANGES, AutopilotSettings, RangeSettings, TelemetrySettings
 from keensight.io.sources import Source, open_source
+from keensight.pipeline.ahead import detected_ahead, lanes_for
 from keensight.pipeline.alerts import Alerts
 from keensight.pipeline.pipeline import Detecting, Pipeline, Searching, Sink, load_detector, load_localiser
 from keensight.pipeline.results import Job, Outcome, Results
@@ -75,9 +77,10 @@ def run_recording(
             searching = _with_trained_autoencoder(searching, footage, results.folder.work / autoencoder.FILE)
             log.info("Wrote %s", readable(user_path(out) / autoencoder.FILE))
         sightings = stack.enter_context(closing(Sightings(results.journal))) if searching else None
+        lanes = lanes_for(detecting, job.source) if detecting and not searching else []
         pipeline = Pipeline(
             geo,
-            Detecting(load_detector(detecting), detecting) if detecting else None,
+            Detecting(lanes[0] if lanes else load_detector(detecting), detecting) if detecting else None,
             Searching(load_localiser(searching), sightings) if searching and sightings else None,
         )
         results.pipelines.append(pipeline)
@@ -86,8 +89,13 @@ def run_recording(
         alerts = stack.enter_context(closing(Alerts(AlertSettings.part_of(settings), pilot, results.notes)))
         sinks: list[Sink] = [alerts, results, *([watch(results)] if watch else [])]
         try:
-            for frame in tqdm(frames, total=job.source.length, unit="frame", mininterval=0.5, disable=not progress):
-                pipeline(frame, sinks)
+            counted = tqdm(frames, total=job.source.length, unit="frame", mininterval=0.5, disable=not progress)
+            if lanes:
+                for frame, (found, seconds) in stack.enter_context(closing(detected_ahead(counted, lanes))):
+                    pipeline(frame, sinks, time.monotonic() - seconds, found)
+            else:
+                for frame in counted:
+                    pipeline(frame, sinks)
         except KeyboardInterrupt:
             if not job.source.is_live:  # else that is how it ends
                 raise

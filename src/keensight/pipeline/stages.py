@@ -35,7 +35,8 @@ class Detect(Stage):
         self._detector = detector
 
     def __call__(self, result: FrameResult) -> None:
-        result.outputs[DETECTIONS] = self._detector(result.frame)
+        if DETECTIONS not in result.outputs:
+            result.outputs[DETECTIONS] = self._detector(result.frame)
 
 
 class FollowImageMotion(Stage):

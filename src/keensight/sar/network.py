@@ -26,12 +26,14 @@ CHANNELS = 8
 EMBEDDING = 48
 VISIBLE, WHITE_HOT, BLACK_HOT = range(3)
 CROP_SIDE = 80
+CLOSE_SIDE = 96
 THRESHOLDS_KEY = "keensight_search_thresholds"
 
 _USUAL_SIDE = 20.0
 _TILE = (384, 672)  # one shape, so that nothing is compiled in flight
 _OVERLAP = 64
 _CROPS_AT_ONCE = 8
+_CLOSE_AT_ONCE = 4
 
 
 class Scan(NamedTuple):
@@ -51,11 +53,13 @@ class Network:
         self.thresholds: dict[str, float] = json.loads(cached(("search", self._key), self._read_thresholds))
         """The logit from which a hit is reported, for colour and for thermal."""
         backend = backends.open_backend(choice.fastest("auto", ["float"], on_cpu=True)[0][0], 0)
-        self._tile = backend.compile(self._key, _TILE, lambda: self._graph(1, _TILE, "features"))
-        strip = (_CROPS_AT_ONCE * CROP_SIDE, CROP_SIDE)
-        self._crops = backend.compile(
-            self._key, strip, lambda: self._graph(_CROPS_AT_ONCE, (CROP_SIDE,) * 2, "embedding")
-        )
+
+        def compiled(count: int, shape: tuple[int, int], *outputs: str) -> backends.Session:
+            return backend.compile(self._key, (count * shape[0], shape[1]), lambda: self._graph(count, shape, outputs))
+
+        self._tile = compiled(1, _TILE, "answers", "features")
+        self._crops = compiled(_CROPS_AT_ONCE, (CROP_SIDE, CROP_SIDE), "answers", "embedding")
+        self._close = compiled(_CLOSE_AT_ONCE, (CLOSE_SIDE, CLOSE_SIDE), "close_answers")
 
     def scan(self, bgr: Image) -> Scan:
         height, width = bgr.shape[:2]
@@ -78,16 +82,24 @@ class Network:
 
     def examine(self, crops: Array) -> tuple[Array, Array]:
         """The answers and the embedding of each crop, as (crop, channel, row, column)."""
-        cells = CROP_SIDE // STRIDE
-        answers = np.empty((len(crops), CHANNELS, cells, cells), np.float32)
-        embeddings = np.empty((len(crops), EMBEDDING, cells, cells), np.float32)
-        with self._lock:
-            for start in range(0, len(crops), _CROPS_AT_ONCE):
-                batch = crops[start : start + _CROPS_AT_ONCE]
-                self._crops.pixels[: len(batch) * CROP_SIDE] = batch.reshape(-1, CROP_SIDE, 3)
-                for whole, output in zip((answers, embeddings), self._crops(), strict=True):
-                    whole[start : start + len(batch)] = output[: len(batch)]
+        answers, embeddings = self._in_batches(self._crops, crops, (CHANNELS, EMBEDDING))
         return answers, embeddings
+
+    def examine_closely(self, crops: Array) -> Array:
+        """The larger part's answers, for crops of CLOSE_SIDE."""
+        return self._in_batches(self._close, crops, (CHANNELS,))[0]
+
+    def _in_batches(self, model: backends.Session, crops: Array, channels: tuple[int, ...]) -> list[Array]:
+        side = crops.shape[1]
+        at_once = len(model.pixels) // side
+        results = [np.empty((len(crops), count, side // STRIDE, side // STRIDE), np.float32) for count in channels]
+        with self._lock:
+            for start in range(0, len(crops), at_once):
+                batch = crops[start : start + at_once]
+                model.pixels[: len(batch) * side] = batch.reshape(-1, side, 3)
+                for whole, output in zip(results, model(), strict=True):
+                    whole[start : start + len(batch)] = output[: len(batch)]
+        return results
 
     def _read_thresholds(self) -> bytes:
         import onnx  # a warm start does without it
@@ -104,25 +116,26 @@ class Network:
             raise ModelError(f"{self._path} is from a later Keensight. Upgrade to use it.")
         return thresholds.encode()
 
-    def _graph(self, count: int, shape: tuple[int, int], second_output: str) -> bytes:
+    def _graph(self, count: int, shape: tuple[int, int], outputs: tuple[str, ...]) -> bytes:
         """For `count` pictures that lie one above the other in the input."""
         import onnx
         from onnx import TensorProto, helper, numpy_helper
+        from onnx.utils import Extractor
 
         from keensight.detect.half import widen_weights
 
         model = onnx.load_model_from_string(self._data)
+        widen_weights(model.graph)
+        model = Extractor(model).extract_model([model.graph.input[0].name], list(outputs))
         graph = model.graph
-        widen_weights(graph)
+        del graph.value_info[:]
         graph.initializer.append(numpy_helper.from_array(np.array([count, *shape, 3]), "batch_shape"))
         graph.node.insert(0, helper.make_node("Reshape", [INPUT, "batch_shape"], [graph.input[0].name]))
         graph.input[0].CopyFrom(
             helper.make_tensor_value_info(INPUT, TensorProto.UINT8, [1, count * shape[0], shape[1], 3])
         )
         del graph.output[:]
-        graph.output.extend(
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("answers", second_output)
-        )
+        graph.output.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs)
         return model.SerializeToString()
 
 

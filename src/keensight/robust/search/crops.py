@@ -14,15 +14,17 @@ from keensight.core.arrays import Array
 from keensight.core.frame import Image
 from keensight.robust.search.pasting import Light, Paster
 from keensight.robust.search.photos import Photo, salient_points
-from keensight.robust.search.variations import vary_colour, vary_heat
+from keensight.robust.search.sprites import SIDE as SPRITE_SIDE
+from keensight.robust.search.variations import in_shade_of_trees, vary_colour, vary_heat
 from keensight.sar.network import BLACK_HOT, VISIBLE, WHITE_HOT
 
 SIDE = 96
 UNKNOWN = -1
 _SIZES = (13, 54)  # of a person's longer side, in pixels
 _LEARNT_SIZES = (8, 76)
-_MOST_ZOOM = 3.0
-_INVERTED = 0.2
+_MOST_ZOOM = 2.5
+_INVERTED = 0.25
+_SHADED = 0.18
 _SCREE_SIDE = 384
 _SHARES = {"colour": 0.28, "thermal": 0.22, "drawn": 0.26, "drawn warm": 0.06, "mistake": 0.18}
 _NO_BOXES = np.empty((0, 4), np.float32)
@@ -47,10 +49,10 @@ class CropMaker:
     def __init__(self, labelled: Sequence[list[Photo]], ground: Sequence[list[Photo]], sprites: int, seed: int) -> None:
         """Each list is one site or data set. A small one is drawn from more often than its size would say."""
         random = np.random.default_rng(seed)
-        self.mistakes: deque[Place] = deque(maxlen=3000)
-        self._paster = Paster(sprites, random)
+        self.mistakes: deque[Place] = deque(maxlen=8000)
+        self._paster = Paster(sprites, seed)
         backgrounds = [photo for site in ground or labelled for photo in site if not photo.is_thermal]
-        scree = [self._scree(backgrounds, random) for _ in range(sprites // 60 + 1)] if backgrounds else []
+        scree = [self._scree(backgrounds, random) for _ in range(min(sprites // 60 + 1, 40))] if backgrounds else []
         sites = [*labelled, *ground, scree]
         self.photos = [photo for site in sites for photo in site]
         weights = np.concatenate([np.full(len(site), max(len(site), 1) ** -0.6) for site in sites])
@@ -68,10 +70,10 @@ class CropMaker:
         self._shares = np.cumsum([_SHARES[kind] for kind in self._kinds])
         self._odds = {kind: odds.cumsum() for kind, odds in self._odds.items()}
 
-    def crop(self, random: Generator) -> Crop:
+    def crop(self, random: Generator, mistakes: Sequence[Place] = ()) -> Crop:
         kind = self._kinds[_draw(self._shares, random)]
-        if kind == "mistake" and self.mistakes:
-            place = self.mistakes[random.integers(len(self.mistakes))]
+        if kind == "mistake" and mistakes:
+            place = mistakes[int(random.integers(len(mistakes)))]
             place = place._replace(zoom=place.zoom * 2 ** random.uniform(-0.3, 0.6))
         else:
             place = self._place(kind, random)
@@ -87,7 +89,8 @@ class CropMaker:
             crop.image = 255 - crop.image if inverted else crop.image
             crop.modality = UNKNOWN if not photo.is_thermal else BLACK_HOT if inverted else WHITE_HOT
         else:
-            crop.image = vary_colour(crop.image, random)
+            is_shaded = random.random() < _SHADED
+            crop.image = vary_colour(in_shade_of_trees(crop.image, random) if is_shaded else crop.image, random)
         return _with_hard_ones_ignored(crop)
 
     def ground_to_mine(self, side: int, random: Generator) -> tuple[Place, Crop]:
@@ -101,7 +104,7 @@ class CropMaker:
         if kind in ("colour", "thermal") and len(photo.people) and random.random() < 0.85:
             boxes = photo.people
             sides = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
-            row = _draw(sides.clip(1, 40).cumsum(), random)  # a larger person shows more
+            row = _draw((sides.clip(1, 40) ** 2).cumsum(), random)  # a larger person shows more
             x, y = (boxes[row, :2] + boxes[row, 2:]) / 2
             return Place(index, x, y, min(_log_uniform(*_SIZES, random) / max(sides[row], 1), _MOST_ZOOM))
         x, y = random.random(2) * photo.image.shape[1::-1]
@@ -115,10 +118,15 @@ class CropMaker:
         image = vary_colour(crop.image, random, ground=True).astype(np.float32)
         light = Light.on(image, random)
         for _ in range(random.choice([0, 1, 2, 3])):
-            self._paster.other(image, random.random(2) * SIDE, _log_uniform(8, 50, random), light, random)
+            texture = _cut(*self._any_ground(random), SPRITE_SIDE, None).image
+            self._paster.other(image, random.random(2) * SIDE, _log_uniform(10, 56, random), light, texture, random)
         for centre, size in _places_for_people(random):
             _label(crop, *self._paster.person(image, centre, size, light, random))
         crop.image = image.clip(0, 255).astype(np.uint8)
+
+    def _any_ground(self, random: Generator) -> tuple[Photo, Place]:
+        place = self._place("drawn", random)
+        return self.photos[place.photo], place
 
     def _draw_in_heat(self, crop: Crop, random: Generator, *, real: bool) -> None:
         image = crop.image.astype(np.float32)
@@ -180,10 +188,10 @@ def _cut(photo: Photo, place: Place, side: int, random: Generator | None) -> Cro
     if random:
         linear = linear @ np.diag([random.choice([-1, 1]) * random.uniform(0.88, 1.14), 1])
         if random.random() < (0.3 if len(photo.people) else 1):
-            linear = np.linalg.matrix_power([[0, -1], [1, 0]], random.integers(4)) @ linear
+            linear = cv2.getRotationMatrix2D((0, 0), random.uniform(0, 360), 1)[:, :2] @ linear
         target += random.uniform(-0.3, 0.3, 2) * side
     centre = np.array([place.x, place.y])
-    reach = 0.95 * side / place.zoom + 2
+    reach = 1.2 * side / place.zoom + 2
     low = (centre - reach).clip(0, np.subtract(photo.image.shape[1::-1], 1)).astype(int)
     high = np.maximum(centre + reach, low + 1).astype(int)
     window = photo.image[low[1] : high[1], low[0] : high[0]]
@@ -191,12 +199,13 @@ def _cut(photo: Photo, place: Place, side: int, random: Generator | None) -> Cro
         window = cv2.GaussianBlur(window, (0, 0), 0.35 / place.zoom)
     shift = target - linear @ centre
     matrix = np.column_stack([linear, shift + linear @ (low + 0.5) - 0.5])
-    image = cv2.warpAffine(
-        window, matrix, (side, side), borderMode=cv2.BORDER_CONSTANT if len(photo.people) else cv2.BORDER_REFLECT
-    )
+    image = cv2.warpAffine(window, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)  # as the search pads
 
     def moved(boxes: Array) -> Array:
-        corners = np.sort(boxes.reshape(-1, 2, 2) @ linear.T + shift, axis=1).reshape(-1, 4)
+        """A turned box is taken around the ellipse in it."""
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2 @ linear.T + shift
+        halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ linear.T**2)
+        corners = np.hstack([centres - halves, centres + halves])
         return corners[(corners[:, 2:] > 0).all(axis=1) & (corners[:, :2] < side).all(axis=1)]
 
     image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if photo.is_thermal else image

@@ -1,6 +1,7 @@
 """What the network is asked to say at each cell."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from keensight.core.arrays import Array
-from keensight.robust.search.crops import UNKNOWN, Crop
+from keensight.robust.search.crops import SIDE, UNKNOWN, Crop
 from keensight.sar.network import BOX, MODALITY, PERSON_LOGIT, STRIDE, encode_boxes
 
 _CORE = 0.22  # of a box's sides: cells this near its centre must find it
@@ -16,9 +17,21 @@ _BOX_GAIN = 0.5
 _MODALITY_GAIN = 0.15
 
 
-def search_loss(answers: Tensor, crops: Sequence[Crop]) -> dict[str, Tensor]:
-    parts = zip(*(_targets(crop, answers.shape[2]) for crop in crops), strict=True)
-    wanted, empty, boxes = (torch.tensor(np.stack(part), device=answers.device).float() for part in parts)
+class Targets(NamedTuple):
+    wanted: Tensor
+    empty: Tensor
+    boxes: Tensor
+    modalities: Tensor
+
+
+def targets_of(crops: Sequence[Crop]) -> Targets:
+    parts = zip(*(_targets(crop, SIDE // STRIDE) for crop in crops), strict=True)
+    wanted, empty, boxes = (torch.from_numpy(np.stack(part)).float() for part in parts)
+    return Targets(wanted, empty, boxes, torch.tensor([crop.modality for crop in crops]))
+
+
+def search_loss(answers: Tensor, targets: Targets) -> dict[str, Tensor]:
+    wanted, empty, boxes, modalities = (each.to(answers.device) for each in targets)
     logits = answers[:, PERSON_LOGIT]
     scores = logits.sigmoid()
     people = wanted.sum().clamp(min=1)
@@ -26,14 +39,13 @@ def search_loss(answers: Tensor, crops: Sequence[Crop]) -> dict[str, Tensor]:
     missed = wanted * (1 - scores) * functional.softplus(-logits)
     mistaken = empty * scores**2 * functional.softplus(logits)
     misplaced = wanted * functional.smooth_l1_loss(answers[:, BOX], boxes, reduction="none", beta=0.1).sum(dim=1)
-    modalities = torch.tensor([crop.modality for crop in crops], device=answers.device)
     modality = functional.cross_entropy(
         answers[:, MODALITY].mean(dim=(2, 3)), modalities, ignore_index=UNKNOWN, reduction="sum"
     )
     return {
         "person_loss": (missed.sum() + mistaken.sum()) / people,
         "box_loss": _BOX_GAIN * misplaced.sum() / people,
-        "modality_loss": _MODALITY_GAIN * modality / len(crops),
+        "modality_loss": _MODALITY_GAIN * modality / len(answers),
     }
 
 

@@ -1,6 +1,9 @@
 """Colouring sprites, and blending them onto real ground."""
 
 import colorsys
+import multiprocessing
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import cv2
@@ -8,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from keensight.core.arrays import Array
+from keensight.robust.compute import own_cores
 from keensight.robust.search import sprites
 from keensight.robust.search.bodies import Part
 from keensight.robust.search.sprites import SIDE, Sprite
@@ -21,7 +25,7 @@ _NATURAL = np.array(
      (50, 130, 150), (50, 90, 190), (170, 160, 155)],
     np.float32,
 )  # fmt: skip
-_LEAST_CONTRAST = 14.0
+_LEAST_CONTRAST = 20.0
 
 
 class Light(NamedTuple):
@@ -45,10 +49,15 @@ class Pasted(NamedTuple):
 class Paster:
     """It pastes onto float32 BGR."""
 
-    def __init__(self, count: int, random: Generator) -> None:
-        self._people = [sprites.person(random) for _ in range(count)]
-        self._stones = [sprites.stone(random) for _ in range(count // 4 + 1)]
-        self._plants = [sprites.log_or_bush(random) for _ in range(count // 10 + 1)]
+    def __init__(self, count: int, seed: int) -> None:
+        with multiprocessing.get_context("fork").Pool(own_cores()) as pool:
+
+            def drawn(kind: Callable[[Generator], Sprite], number: int) -> list[Sprite]:
+                return pool.map(kind, [np.random.default_rng([seed, each]) for each in range(number)])
+
+            self._people = drawn(sprites.person, count)
+            self._stones = drawn(sprites.stone, count // 2 + 1)
+            self._plants = drawn(sprites.log_or_bush, count // 10 + 1)
 
     def person(self, image: Array, centre: Array, size: float, light: Light, random: Generator) -> Pasted:
         sprite = _any(self._people, random)
@@ -61,9 +70,11 @@ class Paster:
         sprite = _any(self._people, random)
         return _paste(image, sprite, np.tile(levels[:, None], 3), centre, size, 0, random, may_hide=True, glows=True)
 
-    def other(self, image: Array, centre: Array, size: float, light: Light, random: Generator) -> None:
-        """So that being pasted is no sign of a person."""
-        sprite = _any(self._stones if random.random() < 0.65 else self._plants, random)
+    def other(self, image: Array, centre: Array, size: float, light: Light, texture: Array, random: Generator) -> None:
+        """So that being pasted is no sign of a person. `texture` is real ground, of a sprite's size."""
+        sprite = _any(self._stones if random.random() < 0.75 else self._plants, random)
+        grain = texture[..., 1] / (float(texture[..., 1].mean()) + 1)
+        sprite = replace(sprite, shading=sprite.shading * (grain.clip(0.2, 2) ** random.random()).astype(np.float32))
         is_litter = random.random() < 0.06
         colour = _vivid(random) if is_litter else _any(_NATURAL, random)
         _paste(image, sprite, _shades(colour, random) * light.gain, centre, size, light.shadow, random)

@@ -2,6 +2,8 @@
 
 import json
 import logging
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,24 +15,24 @@ from keensight.detect import models
 from keensight.io.atomic import write_atomically
 from keensight.io.files import user_path
 from keensight.io.outputs import paths_among
-from keensight.robust.compute import choose_device
+from keensight.robust.compute import choose_device, own_cores
 from keensight.robust.job import CHECKPOINT, JobFolder
 from keensight.robust.loop import Budget, Loop
 from keensight.robust.search.crops import CropMaker
 from keensight.robust.search.network import SearchNetwork
-from keensight.robust.search.photos import PhotoStore
+from keensight.robust.search.photos import Photo, PhotoStore
 from keensight.robust.search.settings import SearchTrainSettings
 from keensight.robust.search.thresholds import choose_thresholds
 from keensight.robust.search.trainer import SearchTrainer
 from keensight.robust.training.start import unfold_batch_norms
-from keensight.sar.labels import empty_ground, labelled_frames
+from keensight.sar.labels import Labelled, empty_ground, labelled_frames
 from keensight.sar.network import THRESHOLDS_KEY, Network
 
 log = logging.getLogger(__name__)
 
 MODEL = "model.onnx"
 _CROPS_AN_EPOCH = 10_000
-_MOST_SPRITES = 3000
+_MOST_SPRITES = 12_000
 _MOST_GROUND_FRAMES = 400
 
 
@@ -74,14 +76,17 @@ def _finish(network: SearchNetwork, thresholds: dict[str, float], path: Path, se
 
 
 def _read_data(data: Path, settings: SearchTrainSettings) -> CropMaker:
-    store = PhotoStore()
-    labelled = [
-        store.read(tqdm(labelled_frames(path, "train"), path.name, unit="image", mininterval=2))
-        for path in (data, *map(user_path, settings.also))
-    ]
-    ground = [
-        store.read(tqdm(empty_ground(path, _MOST_GROUND_FRAMES), path.name, unit="image", mininterval=2))
-        for path in map(user_path, settings.ground)
-    ]
-    sprites = min(_MOST_SPRITES, round(300 * settings.minutes) + 20) if settings.minutes else _MOST_SPRITES
-    return CropMaker(labelled, ground, sprites, settings.seed)
+    def read(path: Path, frames: Iterable[Labelled]) -> list[Photo]:
+        return PhotoStore().read(tqdm(frames, path.name, unit="image", mininterval=2))
+
+    with ThreadPoolExecutor(own_cores()) as pool:
+        labelled = pool.map(
+            lambda path: read(path, labelled_frames(path, "train")), [data, *map(user_path, settings.also)]
+        )
+        ground = pool.map(
+            lambda path: read(path, empty_ground(path, _MOST_GROUND_FRAMES)), map(user_path, settings.ground)
+        )
+    sprites = (
+        min(_MOST_SPRITES, round(150 * own_cores() * settings.minutes) + 20) if settings.minutes else _MOST_SPRITES
+    )
+    return CropMaker(list(labelled), list(ground), sprites, settings.seed)

@@ -12,7 +12,7 @@ Paths = Annotated[tuple[str, ...], BeforeValidator(as_paths)]
 
 class SearchTrainSettings(ComputeSettings):
     model: str = Field("search", min_length=1, description="The network to go on from: search, or an .onnx of one.")
-    scratch: bool = Field(False, description="Start from the hub's ImageNet backbone instead.")
+    scratch: bool = Field(False, description="Start from the hub's ImageNet backbones instead.")
     also: Paths = Field((), description="Further labelled people: data sets, colour or thermal, or simulators' bags.")
     ground: Paths = Field((), description="Folders of photos or videos of ground with nobody on it.")
     val: Paths = Field(

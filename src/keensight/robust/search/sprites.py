@@ -62,13 +62,13 @@ def stone(random: Generator) -> Sprite:
     height = np.minimum(planes.min(axis=2), top.clip(0.1)) + rough
     down, across = np.gradient(height, 2 / SIDE)
     normals = np.dstack([-across, -down, np.ones_like(height)])
-    sun = np.array([1, 0, random.uniform(0.5, 2)])
+    sun = np.array([1, 0, random.uniform(0.3, 2)])
     inside = (height > 0).view(np.uint8)
     shadow = np.zeros((SIDE + 2 * MARGIN,) * 2, np.float32)
-    for step in range(0, random.integers(3, 22), 2):
+    for step in range(0, random.integers(3, 32), 2):
         shadow[MARGIN:-MARGIN, MARGIN - step : -MARGIN - step] += inside
     parts = inside * (1 + (rough > random.uniform(0, 0.15))).astype(np.uint8)
-    return Sprite(parts, _shading(normals, sun, random), shadow.clip(0, 1), from_above=True)
+    return Sprite(parts, _shading(normals, sun, random, darkest=0.12), shadow.clip(0, 1), from_above=True)
 
 
 def _rendered(solid: Solid, random: Generator) -> Sprite:
@@ -99,11 +99,11 @@ def _rendered(solid: Solid, random: Generator) -> Sprite:
     for (x, y, _), radius in zip((on_ground @ view.T - middle) * scale + SIDE / 2 + MARGIN, radii, strict=True):
         cv2.circle(shadow, (round(x), round(y)), round(float(radius)), 1, cv2.FILLED)
     parts = np.where(depth > -1e3, solid.parts[nearest], 0).astype(np.uint8)
-    return Sprite(parts, _shading(normals, view @ sun, random), shadow.astype(np.float32), bool(pitch > 1))
+    return Sprite(parts, _shading(normals, view @ sun, random, darkest=0.3), shadow.astype(np.float32), bool(pitch > 1))
 
 
-def _shading(normals: Array, sun: Array, random: Generator) -> Array:
+def _shading(normals: Array, sun: Array, random: Generator, darkest: float) -> Array:
     lit = (normals @ sun / (np.linalg.norm(normals, axis=2) * np.linalg.norm(sun) + 1e-6)).clip(0)
-    ambient = random.uniform(0.4, 0.85)
+    ambient = random.uniform(darkest, 0.85)
     folds = cv2.resize(random.normal(1, random.uniform(0.02, 0.16), (14, 14)), (SIDE, SIDE))
     return ((ambient + 1.4 * (1 - ambient) * lit) * folds).astype(np.float32)

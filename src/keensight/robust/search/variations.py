@@ -29,6 +29,20 @@ def vary_colour(bgr: Image, random: Generator, *, ground: bool = False) -> Image
     return _through_camera(bgr, random, grey=not saturation)
 
 
+def in_shade_of_trees(bgr: Image, random: Generator) -> Image:
+    """The ragged shadow of a crown, which is lit only by the blue sky."""
+
+    def noise(cells: int) -> Image:
+        return cv2.resize(
+            random.standard_normal((cells, cells), np.float32), bgr.shape[1::-1], interpolation=cv2.INTER_CUBIC
+        )
+
+    cover = noise(int(random.integers(2, 5))) + random.uniform(0.2, 0.8) * noise(int(random.integers(7, 30)))
+    shade = ((cover - random.uniform(-0.3, 0.8)) * random.uniform(2, 8)).clip(0, 1)[..., None]
+    kept = random.uniform(0.25, 0.65) * np.array([random.uniform(1, 1.45), 1, random.uniform(0.8, 1)], np.float32)
+    return (bgr * (1 - shade * (1 - kept))).astype(np.uint8)
+
+
 def vary_heat(bgr: Image, random: Generator) -> Image:
     return _through_camera(
         cv2.LUT(bgr, _tone_curve(float(bgr[::4, ::4].mean()), random).clip(0, 255).astype(np.uint8)), random, grey=True
