@@ -19,6 +19,7 @@ from keensight.sar.settings import LocaliserSettings
 
 _PROPOSALS = 24  # and all that the network is sure of
 _SURE_ODDS = 0.7
+_STRONGEST = 3
 _SMALL_SIDE = 17.0  # of a person, in the network's pixels
 _WIDTH_SHARE = 0.45  # of a person's longer side
 _SURE_STRENGTH = 2.0
@@ -93,7 +94,8 @@ class Scanner:
         ]
 
     def _are_small(self, shapes: Detections, level: Level) -> bool:
-        sides = [*self._sides, *shapes[shapes.scores > _SURE_ODDS].sizes.max(axis=1)]
+        """The strongest shapes tell, since specks outnumber people."""
+        sides = [*self._sides, *shapes[shapes.scores > _SURE_ODDS][:_STRONGEST].sizes.max(axis=1)]
         return bool(sides) and bool(np.median(sides) * level.scale < _SMALL_SIDE)
 
 
