@@ -85,6 +85,7 @@ def test_a_video_of_huge_frames_is_refused_unread(tmp_path):
         open_source(tmp_path / "a.y4m")
 
 
+@pytest.mark.slow
 def test_a_bag_ten_times_as_long_takes_no_more_memory(tmp_path):
     peaks = []
     for count in (2, 100, 1000):  # the first fills the cache

@@ -118,6 +118,7 @@ def test_a_search_outlives_a_full_disk_and_then_catches_up(uav, probe, tmp_path)
     assert read_journal(inside / "sightings.jsonl").sightings[0]["crop"]
 
 
+@pytest.mark.slow
 def test_a_command_stops_at_a_full_disk_and_its_files_open(tmp_path):
     (disk := tmp_path / "disk").mkdir()
     then_copy = ["sh", "-c", f'"$@"; status=$?; cp -r "{disk}/out" "{tmp_path}"; exit $status', "sh"]

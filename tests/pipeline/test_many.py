@@ -13,6 +13,7 @@ from tests.support.bags import noise_frames, write_rosbag2
 from tests.support.programs import KEENSIGHT, keensight
 from tests.support.video import write_video
 
+pytestmark = pytest.mark.slow
 QUICK = {"model": "aerial-fast", "imgsz": 128, "conf": 0.01}
 FLAGS = [f"--{name}={value}" for name, value in QUICK.items()]
 

@@ -25,9 +25,7 @@ class BagSource(Source):
         self._keep_messages = False
         self.topic = self._camera.topic
         self.length = self._camera.details.messages
-        passed_over = [
-            name for name in self._camera.image_topics if name not in (self.topic, *self._camera.range_topics)
-        ]
+        passed_over = [name for name in self._camera.image_topics if name != self.topic]
         if passed_over and not settings.topic:
             self.warn(f"Not searched, as they seem to hold depth, labels or drawn boxes: {', '.join(passed_over)}.")
         if self._camera.details.msg_type == msg_types.COMPRESSED_IMAGE:

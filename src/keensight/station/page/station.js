@@ -64,7 +64,7 @@ function take(news) {
   }
   if (news.warningCount !== known.warningCount) {
     byId("warnings").hidden = !news.warningCount;
-    byId("warnings").firstChild.textContent = `${news.warningCount} notes on what was not searched or not read`;
+    byId("warnings").firstChild.textContent = `Notes on what was not searched or not read: ${news.warningCount}`;
     byId("warnings").lastChild.replaceChildren(...news.warnings.map(text => element("li", {}, text)));
   }
   const problems = [news.failure, ...(news.live?.problems ?? [])];
