@@ -1,32 +1,42 @@
-"""Every on-board feature through Python, command and node: python -m benchmarks.overview [speeds|starts|length]"""
+"""Every on-board feature through each interface: python -m benchmarks.overview [speeds|starts|length]"""
 
 import os
+import subprocess
 import sys
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
 from benchmarks import common
+from benchmarks.aircraft import watch
 from benchmarks.node import Camera
 from keensight import Detector, Frame, Localiser, open_source
+from tests.pipeline.test_live import lines_of, wait_for
+from tests.support.aircraft import free_port
 from tests.support.assets import PHOTOS, coco_checkpoint
 from tests.support.bags import write_rosbag2
 from tests.support.programs import KEENSIGHT, measured
+from tests.support.video import write_video
 
 OUT, JOURNAL = ("--out", common.WORK / "overview", "--overwrite"), common.WORK / "overview.jsonl"
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 FEATURES = {
     # name: (command, node, Python class, settings, frames to time)
-    "Detector, `aerial`": ("detect", "detector", Detector, {}, 40),
-    "Detector, `aerial-int8`": ("detect", "detector", Detector, {"model": "aerial-int8"}, 40),
-    "Detector, `aerial-fast`": ("detect", "detector", Detector, {"model": "aerial-fast"}, 40),
+    "Detector, `aerial`": ("detect", "detector", Detector, {}, 32),
+    "Detector, `aerial-fast`": ("detect", "detector", Detector, {"model": "aerial-fast"}, 32),
     "Detector, 1280 px tiles": ("detect", "detector", Detector, {"tile": 1280}, 8),
-    "SAR, `auto`": ("sar", "sar", Localiser, {}, 30),
-    "SAR, `anomaly`": ("sar", "sar", Localiser, {"method": "anomaly"}, 30),
-    "SAR, `colour`": ("sar", "sar", Localiser, {"method": "colour"}, 30),
-    "SAR, `thermal`": ("sar", "sar", Localiser, {"method": "thermal"}, 30),
+    "SAR, `auto`": ("sar", "sar", Localiser, {}, 16),
+    "SAR, `anomaly`": ("sar", "sar", Localiser, {"method": "anomaly"}, 16),
+    "SAR, `colour`": ("sar", "sar", Localiser, {"method": "colour"}, 16),
+    "SAR, `thermal`": ("sar", "sar", Localiser, {"method": "thermal"}, 16),
 }
 
 
@@ -56,18 +66,55 @@ def new_camera(output):
     return Camera(output)
 
 
+def stream_ms(command, flags, label, rate):
+    """From a frame's arrival to its line on the disk. The packets are encoded beforehand, so that costs nothing."""
+    file = common.WORK / f"road-{label}.mp4"
+    if not file.exists():
+        write_video(file, [frame.image for frame in frames_of(common.SIZES[label], 40)])
+    address, stop = f"udp://127.0.0.1:{free_port()}", threading.Event()
+
+    def send():
+        with (
+            av.open(file) as source,
+            av.open(f"{address}?pkt_size=1316&bitrate=200000000", "w", format="mpegts") as link,
+        ):
+            stream = link.add_stream_from_template(source.streams.video[0])
+            for number, data in enumerate(cycle([bytes(each) for each in source.demux() if each.size])):
+                packet = av.Packet(data)
+                packet.stream, packet.time_base = stream, Fraction(1, 1000)
+                packet.pts = packet.dts = round(1000 * number / rate)
+                link.mux(packet)
+                if stop.wait(1 / rate):
+                    return
+
+    with tempfile.TemporaryDirectory() as out, ThreadPoolExecutor() as pool:
+        sending = pool.submit(send)
+        with subprocess.Popen([*KEENSIGHT, command, address, "--out", out, *flags], **QUIET) as child:
+            try:
+                wait_for(lambda: lines_of(Path(out)))
+                latencies = watch(Path(out), max(3, 6 / rate))
+            finally:
+                stop.set()
+                child.terminate()
+        sending.result()
+    return np.median(latencies)
+
+
 def speeds():
     frames, rows = {label: list(frames_of(size, 40)) for label, size in common.SIZES.items()}, []
     checkpoint = common.shipped_checkpoint("aerial")
     predict = partial(common.ultralytics_yolo(checkpoint).predict, conf=0.2, device="cpu", verbose=False)
     peer = [python_ms(lambda frame: predict(frame.image), each[:8]) for each in frames.values()]
-    rows.append(["Ultralytics `predict`, the same weights", " / ".join(f"{ms:.0f}" for ms in peer), "", ""])
+    rows.append(["Ultralytics `predict`, the same weights", " / ".join(f"{ms:.0f}" for ms in peer), "", "", ""])
     for name, (command, node, kind, settings, count) in FEATURES.items():
         flags, cells = [f"--{key}={value}" for key, value in settings.items()], []
         camera = new_camera("detections" if node == "detector" else "sar/detections")
         for label in common.SIZES:
             python = python_ms(kind(**settings), frames[label][:count])
-            few, many = (measured(*KEENSIGHT, command, bag_of(label, n), *OUT, *flags)[0] for n in (2, 2 + count))
+            # The first run fills the cache.
+            *_, many, few = (
+                measured(*KEENSIGHT, command, bag_of(label, n), *OUT, *flags)[0] for n in (2, 2 + count, 2)
+            )
             cells.append([python, 1000 * (many - few) / count])
         camera.load(common.SIZES["VGA"])
         with camera.serving(node_command(node, flags)):
@@ -75,14 +122,18 @@ def speeds():
                 camera.load(size)
                 cell.append(np.nanmedian(camera.play(min(10, 500 / cell[0]), max(8, count // 2))[3:]))
         camera.probe.close()
+        for cell, label in zip(cells, common.SIZES, strict=True):
+            cell.append(stream_ms(command, flags, label, min(10, max(2, 500 / cell[1]))))
         rows.append([name, *(" / ".join(f"{ms:.0f}" for ms in column) for column in zip(*cells, strict=True))])
-    common.table(["ms a frame at VGA / 1080p / 4K", "Python", "Command", "Node"], rows)
+        print(rows[-1], file=sys.stderr, flush=True)
+    common.table(["ms a frame at VGA / 1080p / 4K", "Python", "Command", "Node", "Stream"], rows)
 
 
 def starts():
     photo, rows = PHOTOS / "zidane.jpg", []
     yolo = [Path(sys.executable).with_name("yolo"), "predict", f"model={coco_checkpoint()}", f"source={photo}"]
     python = "import cv2, keensight, sys; getattr(keensight, sys.argv[1])()(cv2.imread(sys.argv[2]))"
+    coco = ["--model", common.our_model()]
     commands = {
         "`yolo predict`, one photo": [*yolo, "device=cpu", f"project={OUT[1]}"],
         "Python, `Detector`": [sys.executable, "-c", python, "Detector", photo],
@@ -91,6 +142,7 @@ def starts():
         "`sar`, one photo": [*KEENSIGHT, "sar", photo, *OUT],
         "`doctor`": [*KEENSIGHT, "doctor"],
         "`demo`, with its 9 s of flight": [*KEENSIGHT, "demo", *OUT],
+        "`demo --preset vehicle`, with its 3 s of drive": [*KEENSIGHT, "demo", "--preset=vehicle", *OUT, *coco],
     }
     camera = new_camera("detections")
     camera.load(common.SIZES["1080p"])

@@ -153,9 +153,11 @@ def test_nodes_start_on_a_corrupt_cache(uav, probe, tmp_path, monkeypatch):
     camera = probe.camera()
     for _ in range(2):
         node = uav()
+        probe.until(lambda: camera.get_subscription_count() == 2, timeout=150)  # it times and compiles afresh
         assert sees_the_person(probe, camera)
         node.terminate()
         assert node.wait(20) == 0
+        probe.until(lambda: not camera.get_subscription_count())
         files = [file for file in (tmp_path / "cache").rglob("*") if file.is_file()]
         assert len(files) > 2
         for file in files:

@@ -3,11 +3,14 @@ import subprocess
 import sys
 
 import cv2
+import numpy as np
 import pytest
 
 from keensight import Localiser
 from keensight.core.errors import KeensightError
 from keensight.detect import models
+from keensight.robust.search import cutouts
+from keensight.robust.search.photos import Photo
 from tests.support.flights import Forest, greenery
 from tests.support.programs import keensight
 
@@ -59,3 +62,15 @@ def test_eval_gives_a_curve_and_takes_a_limit_and_a_gate(sites):
     (sites / "labelled/labels/1.txt").write_text("0 0.1 0.1 0.03 0.06")
     said = keensight(*command, "--min-recall", 1, "--max-false-alarms", 0, status=3).stderr
     assert "Below --min-recall" in said and "Above --max-false-alarms" in said
+
+
+def test_a_real_person_is_cut_out_along_their_outline():
+    image = greenery((200, 200), 0).copy()
+    cv2.ellipse(image, (100, 100), (10, 22), 0, 0, 360, (30, 30, 220), cv2.FILLED)
+    boxes = np.array([[88, 76, 112, 124], [10, 10, 16, 22]], np.float32)
+    photo = Photo(image, boxes, np.empty((0, 4), np.float32), np.array([[100.0, 100]]))
+    random = np.random.default_rng(0)
+    [sprite] = cutouts.people([photo], 5, random)
+    blue, green, red = sprite.shading[sprite.parts > 0].mean(axis=0)
+    assert red > 3 * max(blue, green) and sprite.parts.sum() == pytest.approx(np.pi * 10 * 22 * (54 / 48) ** 2, rel=0.2)
+    assert not cutouts.things([photo], [sprite], random)  # its only salient spot is that person

@@ -16,7 +16,7 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 def keensight(*arguments, status=0, **options):
     done = subprocess.run([*KEENSIGHT, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == status, done.stderr
-    assert "Traceback" not in done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
     return done
 
 

@@ -1,7 +1,6 @@
 """One camera of a node: its subscriptions, its pipeline and its publishers."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,7 @@ from keensight.core.errors import FrameError
 from keensight.core.frame import Frame
 from keensight.io.ros import msg_types
 from keensight.io.ros.detections import encode_detections
-from keensight.io.ros.image_decoder import ImageDecoder, Picture, is_video
+from keensight.io.ros.image_decoder import is_video
 from keensight.io.ros.images import encode_image, header_of
 from keensight.io.settings import NO_RANGES
 from keensight.nodes.boxes3d_output import Boxes3DOutput, range_status
@@ -28,8 +27,6 @@ from keensight.pipeline.pipeline import Pipeline, Sink
 from keensight.pipeline.result import FrameResult
 from keensight.report.drawing import annotate
 from keensight.track.settings import Box3DSettings
-
-_MOST_WAITING_PACKETS = 300
 
 
 class Camera:
@@ -53,8 +50,6 @@ class Camera:
         self._context = context
         self._health = Health(settings.stale_after)
         self._last: FrameResult | None = None
-        self._decoder = ImageDecoder()
-        self._packets: deque[tuple[str, bytes]] = deque(maxlen=_MOST_WAITING_PACKETS)
         topic = partial(camera_topic, namespace)
         self._detections = node.create_publisher(message_class(msg_types.DETECTIONS), topic(output), 10)
         self._pictures = node.create_publisher(message_class(msg_types.IMAGE), topic(f"{output}/image"), 1)
@@ -112,22 +107,13 @@ class Camera:
         now = time.monotonic()
         if self._telemetry:
             self._telemetry.drain()
-        if is_video(data, msg_type):  # each packet is needed for those after it
-            self._packets.append((msg_type, data))
-            job = partial(self._process, self._newest_of_video, now)
+        if is_video(data, msg_type):
+            video = self._context.frames.videos[self.topic]
+            video.add(data, msg_type, self._output)
+            job = partial(self._process, partial(video.newest, self._output, self._health.bad_frame), now)
         else:
             job = partial(self._process, partial(self._context.frames.decode, data, msg_type, self._output), now)
         self._health.received(now, replaced_another=self._worker.offer(self, job))
-
-    def _newest_of_video(self) -> Frame | None:
-        pictures: list[Picture] = []
-        while self._packets:
-            msg_type, data = self._packets.popleft()
-            try:
-                pictures = self._decoder.decode(data, msg_type) or pictures
-            except FrameError as error:
-                self._health.bad_frame(str(error))
-        return pictures[-1].frame() if pictures else None
 
     def _process(self, decode: Callable[[], Frame | None], received_at: float) -> bool:
         try:

@@ -15,7 +15,7 @@ from keensight.core.frame import Image
 from keensight.robust.search.pasting import Light, Paster
 from keensight.robust.search.photos import Photo, salient_points
 from keensight.robust.search.sprites import SIDE as SPRITE_SIDE
-from keensight.robust.search.variations import in_shade_of_trees, vary_colour, vary_heat
+from keensight.robust.search.variations import in_shade_of_trees, vary_colour, vary_heat, water
 from keensight.sar.network import BLACK_HOT, VISIBLE, WHITE_HOT
 
 SIDE = 96
@@ -26,7 +26,7 @@ _MOST_ZOOM = 2.5
 _INVERTED = 0.25
 _SHADED = 0.18
 _SCREE_SIDE = 384
-_SHARES = {"colour": 0.28, "thermal": 0.22, "drawn": 0.26, "drawn warm": 0.06, "mistake": 0.18}
+_SHARES = {"colour": 0.24, "thermal": 0.21, "drawn": 0.31, "drawn warm": 0.06, "mistake": 0.18}
 _NO_BOXES = np.empty((0, 4), np.float32)
 
 
@@ -50,10 +50,12 @@ class CropMaker:
         """Each list is one site or data set. A small one is drawn from more often than its size would say."""
         random = np.random.default_rng(seed)
         self.mistakes: deque[Place] = deque(maxlen=8000)
-        self._paster = Paster(sprites, seed)
+        in_colour = [photo for site in (*labelled, *ground) for photo in site if not photo.is_thermal]
+        self._paster = Paster(sprites, seed, in_colour)
         backgrounds = [photo for site in ground or labelled for photo in site if not photo.is_thermal]
         scree = [self._scree(backgrounds, random) for _ in range(min(sprites // 60 + 1, 40))] if backgrounds else []
-        sites = [*labelled, *ground, scree]
+        waters = [water(_SCREE_SIDE, random) for _ in range(len(scree) // 3)]
+        sites = [*labelled, *ground, scree, [Photo(w, _NO_BOXES, _NO_BOXES, salient_points(w)) for w in waters]]
         self.photos = [photo for site in sites for photo in site]
         weights = np.concatenate([np.full(len(site), max(len(site), 1) ** -0.6) for site in sites])
         is_ground = np.arange(len(weights)) >= sum(map(len, labelled))

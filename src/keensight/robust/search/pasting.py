@@ -2,8 +2,11 @@
 
 import colorsys
 import multiprocessing
-from collections.abc import Callable
+import signal
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -12,8 +15,9 @@ from numpy.random import Generator
 
 from keensight.core.arrays import Array
 from keensight.robust.compute import own_cores
-from keensight.robust.search import sprites
+from keensight.robust.search import cutouts, sprites
 from keensight.robust.search.bodies import Part
+from keensight.robust.search.photos import Photo
 from keensight.robust.search.sprites import SIDE, Sprite
 
 # Colours are blue, green, red.
@@ -26,6 +30,7 @@ _NATURAL = np.array(
     np.float32,
 )  # fmt: skip
 _LEAST_CONTRAST = 20.0
+_CUT_OUT_SHARE = 0.4
 
 
 class Light(NamedTuple):
@@ -49,19 +54,28 @@ class Pasted(NamedTuple):
 class Paster:
     """It pastes onto float32 BGR."""
 
-    def __init__(self, count: int, seed: int) -> None:
-        with multiprocessing.get_context("fork").Pool(own_cores()) as pool:
+    def __init__(self, count: int, seed: int, photos: Sequence[Photo] = ()) -> None:
+        """`photos` are in colour, and have all their people labelled."""
+        # Ctrl-C is for this process to answer, and not its workers.
+        ignore_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+        with ProcessPoolExecutor(own_cores(), multiprocessing.get_context("fork"), ignore_interrupts) as pool:
 
             def drawn(kind: Callable[[Generator], Sprite], number: int) -> list[Sprite]:
-                return pool.map(kind, [np.random.default_rng([seed, each]) for each in range(number)])
+                generators = [np.random.default_rng([seed, each]) for each in range(number)]
+                return list(pool.map(kind, generators, chunksize=50))
 
             self._people = drawn(sprites.person, count)
             self._stones = drawn(sprites.stone, count // 2 + 1)
             self._plants = drawn(sprites.log_or_bush, count // 10 + 1)
+        random = np.random.default_rng(seed)
+        self._cut_people = cutouts.people(photos, count // 2, random)
+        self._cut_things = cutouts.things(photos, self._stones[::2], random) if self._cut_people else []
 
     def person(self, image: Array, centre: Array, size: float, light: Light, random: Generator) -> Pasted:
-        sprite = _any(self._people, random)
-        return _paste(image, sprite, _clothes(random) * light.gain, centre, size, light.shadow, random, may_hide=True)
+        is_real = self._cut_people and random.random() < _CUT_OUT_SHARE
+        sprite = _any(self._cut_people if is_real else self._people, random)
+        palette = _tint(random) if is_real else _clothes(random)
+        return _paste(image, sprite, palette * light.gain, centre, size, light.shadow, random, may_hide=True)
 
     def warm_person(self, image: Array, centre: Array, size: float, random: Generator) -> Pasted:
         warmth = random.uniform(0.45, 1, len(Part) + 1)
@@ -72,6 +86,10 @@ class Paster:
 
     def other(self, image: Array, centre: Array, size: float, light: Light, texture: Array, random: Generator) -> None:
         """So that being pasted is no sign of a person. `texture` is real ground, of a sprite's size."""
+        if self._cut_things and random.random() < _CUT_OUT_SHARE:
+            sprite = _any(self._cut_things, random)
+            _paste(image, sprite, _tint(random) * light.gain, centre, size, light.shadow, random)
+            return
         sprite = _any(self._stones if random.random() < 0.75 else self._plants, random)
         grain = texture[..., 1] / (float(texture[..., 1].mean()) + 1)
         sprite = replace(sprite, shading=sprite.shading * (grain.clip(0.2, 2) ** random.random()).astype(np.float32))
@@ -102,6 +120,10 @@ def _any(choices: Any, random: Generator) -> Any:
 
 def _shades(colour: Array, random: Generator) -> Array:
     return colour * random.uniform(0.75, 1.25) * random.uniform(0.8, 1.15, (3, 1)) * random.normal(1, 0.03, (3, 3))
+
+
+def _tint(random: Generator) -> Array:
+    return np.tile(random.normal(1, 0.05, 3), (2, 1))
 
 
 def _vivid(random: Generator) -> Array:
@@ -150,7 +172,7 @@ def _paste(
     side = max(3, round(size))
     shading = 0.7 + 0.3 * sprite.shading if glows else sprite.shading
     alpha = (sprite.parts > 0).astype(np.float32)
-    colours = palette.astype(np.float32)[sprite.parts] * (shading * alpha)[..., None]
+    colours = palette.astype(np.float32)[sprite.parts] * np.atleast_3d(shading) * alpha[..., None]
     layer = cv2.resize(np.dstack([colours, alpha]), (side, side), interpolation=cv2.INTER_AREA)
     if turn is None:
         turn = random.uniform(0, 360) if sprite.from_above else random.normal(0, 7)

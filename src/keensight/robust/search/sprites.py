@@ -21,6 +21,7 @@ class Sprite:
     parts: Array
     """Each pixel's part, or 0."""
     shading: Array
+    """What each pixel's colour is multiplied by: one number, or one for each channel."""
     shadow: Array
     """From 0 to 1, with the margin."""
     from_above: bool
@@ -64,11 +65,17 @@ def stone(random: Generator) -> Sprite:
     normals = np.dstack([-across, -down, np.ones_like(height)])
     sun = np.array([1, 0, random.uniform(0.3, 2)])
     inside = (height > 0).view(np.uint8)
+    shadow = cast_shadow(inside, random)
+    parts = inside * (1 + (rough > random.uniform(0, 0.15))).astype(np.uint8)
+    return Sprite(parts, _shading(normals, sun, random, darkest=0.12), shadow, from_above=True)
+
+
+def cast_shadow(mask: Array, random: Generator) -> Array:
+    """Its outline, drawn out to the left."""
     shadow = np.zeros((SIDE + 2 * MARGIN,) * 2, np.float32)
     for step in range(0, random.integers(3, 32), 2):
-        shadow[MARGIN:-MARGIN, MARGIN - step : -MARGIN - step] += inside
-    parts = inside * (1 + (rough > random.uniform(0, 0.15))).astype(np.uint8)
-    return Sprite(parts, _shading(normals, sun, random, darkest=0.12), shadow.clip(0, 1), from_above=True)
+        shadow[MARGIN:-MARGIN, MARGIN - step : -MARGIN - step] += mask
+    return shadow.clip(0, 1)
 
 
 def _rendered(solid: Solid, random: Generator) -> Sprite:

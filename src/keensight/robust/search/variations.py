@@ -43,6 +43,22 @@ def in_shade_of_trees(bgr: Image, random: Generator) -> Image:
     return (bgr * (1 - shade * (1 - kept))).astype(np.uint8)
 
 
+def water(side: int, random: Generator) -> Image:
+    """Ripples, with the sun's glints on them."""
+    cells = random.integers(side // 40, side // 6, 2)
+    ripples = cv2.resize(random.standard_normal(cells, np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
+    colour = random.uniform(25, 110) * random.uniform((0.8, 0.9, 0.5), (1.5, 1.2, 0.95))
+    glints = np.zeros((side, side), np.float32)
+    for x, y in random.integers(side, size=(random.integers(10, 300), 2)).tolist():
+        axes = (2 ** random.uniform(0, 2.3, 2)).astype(int).tolist()
+        cv2.ellipse(glints, (x, y), axes, random.uniform(0, 180), 0, 360, random.uniform(150, 600), cv2.FILLED)
+    # A lens spreads blue and red further than green.
+    fringed = np.dstack(
+        [cv2.GaussianBlur(glints, (0, 0), sigma) for sigma in random.uniform((1, 0.7, 0.8), (2, 1, 1.3))]
+    )
+    return (colour * (1 + random.uniform(0.02, 0.2) * ripples[..., None]) + fringed).clip(0, 255).astype(np.uint8)
+
+
 def vary_heat(bgr: Image, random: Generator) -> Image:
     return _through_camera(
         cv2.LUT(bgr, _tone_curve(float(bgr[::4, ::4].mean()), random).clip(0, 255).astype(np.uint8)), random, grey=True
