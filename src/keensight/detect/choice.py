@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 _REFERENCE = ("onnxruntime", "float")
 _MUST_GAIN = {"int8": 1.1, "onnxruntime": 1.3}
-"""By how much these must be faster, since a timing beside other programs is rough."""
+"""By how much these must be faster, since the timing is rough."""
 _LONGEST_TRIAL_S = 900  # TensorRT takes minutes to build on a small computer
 
 

@@ -30,7 +30,7 @@ CLOSE_SIDE = 96
 THRESHOLDS_KEY = "keensight_search_thresholds"
 
 _USUAL_SIDE = 20.0
-_TILE = (384, 672)  # one shape, so that nothing is compiled in flight
+_TILE = (400, 672)  # one shape, so that nothing is compiled in flight. Four cover 1280×720.
 _OVERLAP = 64
 _CROPS_AT_ONCE = 8
 _CLOSE_AT_ONCE = 4
