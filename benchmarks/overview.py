@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from functools import partial
@@ -20,7 +21,7 @@ from benchmarks.aircraft import watch
 from benchmarks.node import Camera
 from keensight import Detector, Frame, Localiser, open_source
 from tests.pipeline.test_live import lines_of, wait_for
-from tests.support.aircraft import free_port
+from tests.support.aircraft import rtsp_server
 from tests.support.assets import PHOTOS, coco_checkpoint
 from tests.support.bags import write_rosbag2
 from tests.support.programs import KEENSIGHT, measured
@@ -71,28 +72,34 @@ def stream_ms(command, flags, label, rate):
     file = common.WORK / f"road-{label}.mp4"
     if not file.exists():
         write_video(file, [frame.image for frame in frames_of(common.SIZES[label], 40)])
-    address, stop = f"udp://127.0.0.1:{free_port()}", threading.Event()
+    stop = threading.Event()
 
     def send():
-        with (
-            av.open(file) as source,
-            av.open(f"{address}?pkt_size=1316&bitrate=200000000", "w", format="mpegts") as link,
-        ):
+        with av.open(file) as source, av.open(address, "w", "rtsp", options={"rtsp_transport": "tcp"}) as link:
             stream = link.add_stream_from_template(source.streams.video[0])
-            for number, data in enumerate(cycle([bytes(each) for each in source.demux() if each.size])):
+            packets = [(bytes(each), each.is_keyframe) for each in source.demux() if each.size]
+            start = time.monotonic()
+            for number, (data, is_key) in enumerate(cycle(packets)):
                 packet = av.Packet(data)
+                packet.is_keyframe = is_key
                 packet.stream, packet.time_base = stream, Fraction(1, 1000)
                 packet.pts = packet.dts = round(1000 * number / rate)
                 link.mux(packet)
-                if stop.wait(1 / rate):
+                if stop.wait(start + (number + 1) / rate - time.monotonic()):
                     return
 
-    with tempfile.TemporaryDirectory() as out, ThreadPoolExecutor() as pool:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        rtsp_server(Path(folder), "secret") as address,
+        ThreadPoolExecutor() as pool,
+    ):
+        out = Path(folder, "out")
+        time.sleep(0.5)  # until the server listens
         sending = pool.submit(send)
         with subprocess.Popen([*KEENSIGHT, command, address, "--out", out, *flags], **QUIET) as child:
             try:
-                wait_for(lambda: lines_of(Path(out)))
-                latencies = watch(Path(out), max(3, 6 / rate))
+                wait_for(lambda: sending.result() if sending.done() else lines_of(out))
+                latencies = watch(out, max(3, 6 / rate))
             finally:
                 stop.set()
                 child.terminate()
@@ -113,7 +120,7 @@ def speeds():
             python = python_ms(kind(**settings), frames[label][:count])
             # The first run fills the cache.
             *_, many, few = (
-                measured(*KEENSIGHT, command, bag_of(label, n), *OUT, *flags)[0] for n in (2, 2 + count, 2)
+                measured(*KEENSIGHT, command, bag_of(label, n), *OUT, *flags)[0] for n in (2 + count, 2 + count, 2)
             )
             cells.append([python, 1000 * (many - few) / count])
         camera.load(common.SIZES["VGA"])
@@ -144,10 +151,10 @@ def starts():
         "`demo`, with its 9 s of flight": [*KEENSIGHT, "demo", *OUT],
         "`demo --preset vehicle`, with its 3 s of drive": [*KEENSIGHT, "demo", "--preset=vehicle", *OUT, *coco],
     }
-    camera = new_camera("detections")
-    camera.load(common.SIZES["1080p"])
     for name, command in commands.items():
         rows.append([name, f"{min(measured(*command)[0] for _ in range(2)):.2f}"])
+    camera = new_camera("detections")  # only now, or it would hear the demos
+    camera.load(common.SIZES["1080p"])
     for preset in ("detector", "uav"):
         times = []
         for _ in range(3):
