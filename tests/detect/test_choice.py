@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -65,3 +67,31 @@ def test_a_shared_network_runs_once_on_a_frame(monkeypatch):
     assert 0 < len(sure(frame)) < len(found) and len(runs) == 1
     np.testing.assert_array_equal(found.boxes, faint(Frame(frame.image)).boxes)
     assert not sure(Frame(np.zeros_like(frame.image), token=object())) and len(runs) == 3
+
+
+@pytest.mark.slow
+def test_two_threads_can_make_their_first_sessions_at_once():
+    program = """
+import sys, threading, numpy
+from keensight import Detector
+from keensight.detect import backends
+
+together, make = threading.Barrier(2), backends._OpenVinoSession
+
+class Ready:
+    def __init__(self, compiled):
+        self.request = compiled.create_infer_request()
+        together.wait()
+
+    def create_infer_request(self):
+        return self.request
+
+backends._OpenVinoSession = lambda compiled: make(Ready(compiled))
+sys.setswitchinterval(1e-6)
+detectors = [Detector("aerial-fast", backend="openvino", precision="int8", imgsz=64, warmup=()) for _ in range(2)]
+threads = [threading.Thread(target=each, args=[numpy.zeros((64, 64), "u1")]) for each in detectors]
+[thread.start() for thread in threads]
+[thread.join() for thread in threads]
+"""
+    for _ in range(6):
+        subprocess.run([sys.executable, "-c", program], check=True, timeout=40)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,6 +23,7 @@ _PROVIDERS = {
     "onnxruntime": "CPUExecutionProvider",
 }
 _usual_threads = 0
+_first_array = threading.Lock()  # OpenVINO's bindings deadlock if two threads are the first to ask them for an array
 
 
 class Session(Protocol):
@@ -98,7 +100,8 @@ class OpenVino:
 class _OpenVinoSession:
     def __init__(self, compiled: Any) -> None:
         self._request = compiled.create_infer_request()
-        self.pixels: Array = self._request.get_input_tensor().data[0]
+        with _first_array:
+            self.pixels: Array = self._request.get_input_tensor().data[0]
 
     def __call__(self) -> list[Array]:
         return list(self._request.infer(share_outputs=True).values())
