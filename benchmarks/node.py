@@ -60,6 +60,7 @@ class Camera:
     @contextmanager
     def serving(self, command):
         """Run a detector; gives its process and the seconds from its start to its first answer."""
+        self.spin_until(time.perf_counter() + 0.5)  # late answers of the one before must not count
         self.answers.clear()
         start = time.perf_counter()
         child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
