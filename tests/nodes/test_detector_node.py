@@ -243,6 +243,24 @@ def test_it_reads_a_video_stream_that_it_joins_late(topic, kind, encoder, start,
         assert 1 <= stamp <= 12 and frame_id == "optical" and "person" in found.labels
 
 
+def test_after_a_pause_a_video_is_taken_up_at_a_key_frame(start, probe):
+    start("--imgsz", 320)
+    kind, heard = msg_types.FFMPEG_PACKET, probe.heard["detections"]
+    images = [np.roll(SMALL, shift, axis=1) for shift in range(18)]
+    packets = [data for _, data in video_messages(images, kind, "libx264", range(1, 19))]  # every sixth is a key frame
+    camera = probe.camera("image/ffmpeg", kind, QoSProfile(depth=30))
+    probe.until(lambda: heard, repeat=lambda: camera.publish(packets[0]))
+    for step in (Transition.TRANSITION_DEACTIVATE, Transition.TRANSITION_ACTIVATE):
+        assert probe.call("/detector/change_state", ChangeState, transition=Transition(id=step)).success
+
+    def later_stamps():
+        return [stamp for stamp, *_ in map(decode_detections, heard) if stamp > 1]
+
+    rest = itertools.chain(packets[7:12] * 4, itertools.repeat(packets[12]))
+    probe.until(later_stamps, repeat=lambda: camera.publish(next(rest)), period=0.1)
+    assert later_stamps()[0] == 13
+
+
 def test_calibration_transforms_and_fix_can_be_remapped(start, probe):
     rules = {"/tf_static": "/uav/links", "camera_info": "/calib/front", "fix": "/target/gps", "pose": "/vio/out"}
     start("--imgsz", 320, "--ros-args", *(word for rule in rules.items() for word in ("-r", ":=".join(rule))))

@@ -19,6 +19,7 @@ from keensight.nodes.context import RunContext
 from keensight.nodes.diagnostics import Status
 from keensight.nodes.image_input import ImageInput
 from keensight.nodes.settings import CameraNodeSettings, camera_topic
+from keensight.nodes.shared_frames import SharedVideo
 from keensight.nodes.telemetry_input import TelemetryInput
 from keensight.nodes.type_support import message_class
 from keensight.pipeline.health import Health, Level
@@ -50,6 +51,7 @@ class Camera:
         self._context = context
         self._health = Health(settings.stale_after)
         self._last: FrameResult | None = None
+        self._video: SharedVideo | None = None
         topic = partial(camera_topic, namespace)
         self._detections = node.create_publisher(message_class(msg_types.DETECTIONS), topic(output), 10)
         self._pictures = node.create_publisher(message_class(msg_types.IMAGE), topic(f"{output}/image"), 1)
@@ -100,6 +102,7 @@ class Camera:
         if self._boxes3d:
             self._boxes3d.close()
         self._images.close()
+        self._video = None
         self._node.destroy_publisher(self._detections)
         self._node.destroy_publisher(self._pictures)
 
@@ -108,7 +111,7 @@ class Camera:
         if self._telemetry:
             self._telemetry.drain()
         if is_video(data, msg_type):
-            video = self._context.frames.videos[self.topic]
+            video = self._video = self._context.frames.video(self.topic)
             video.add(data, msg_type, self._output)
             job = partial(self._process, partial(video.newest, self._output, self._health.bad_frame), now)
         else:

@@ -1,10 +1,11 @@
 """Decoding a camera's message once for all the nodes of a process."""
 
 import threading
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from weakref import WeakValueDictionary
 
 from keensight.core.errors import FrameError
 from keensight.core.frame import Frame
@@ -17,10 +18,13 @@ _MOST_PACKETS = 300
 
 class SharedFrames:
     def __init__(self) -> None:
-        self.videos: dict[str, SharedVideo] = defaultdict(SharedVideo)
-        """By topic."""
+        self._videos: WeakValueDictionary[str, SharedVideo] = WeakValueDictionary()
         self._recent: deque[tuple[bytes, Frame, set[str]]] = deque(maxlen=_REMEMBERED)
         self._lock = threading.Lock()
+
+    def video(self, topic: str) -> "SharedVideo":
+        """It lasts while a camera holds it. After a gap, an old decoder would paint over an old picture."""
+        return self._videos.get(topic) or self._videos.setdefault(topic, SharedVideo())
 
     def decode(self, data: bytes, msg_type: str, reader: str) -> Frame:
         """Each node has its own copy of the bytes. Comparing is quick, since two frames differ in their headers."""
