@@ -56,6 +56,16 @@ def python_ms(find, frames):
     return np.median([common.median_ms(partial(find, frame), 1) for frame in frames][len(frames) // 4 :])
 
 
+def command_ms(command, flags, label, count):
+    """For each further frame of a bag."""
+
+    def seconds(frames):
+        return measured(*KEENSIGHT, command, bag_of(label, frames), *OUT, *flags)[0]
+
+    seconds(2 + count)  # fills the cache
+    return 1000 * (seconds(2 + count) - seconds(2)) / count
+
+
 def node_command(node, flags):
     JOURNAL.unlink(missing_ok=True)
     return [*KEENSIGHT, "run", node, *flags, *(["--journal", JOURNAL] if node == "sar" else [])]
@@ -94,7 +104,6 @@ def stream_ms(command, flags, label, rate):
         ThreadPoolExecutor() as pool,
     ):
         out = Path(folder, "out")
-        time.sleep(0.5)  # until the server listens
         sending = pool.submit(send)
         with subprocess.Popen([*KEENSIGHT, command, address, "--out", out, *flags], **QUIET) as child:
             try:
@@ -118,11 +127,7 @@ def speeds():
         camera = new_camera("detections" if node == "detector" else "sar/detections")
         for label in common.SIZES:
             python = python_ms(kind(**settings), frames[label][:count])
-            # The first run fills the cache.
-            *_, many, few = (
-                measured(*KEENSIGHT, command, bag_of(label, n), *OUT, *flags)[0] for n in (2 + count, 2 + count, 2)
-            )
-            cells.append([python, 1000 * (many - few) / count])
+            cells.append([python, command_ms(command, flags, label, count)])
         camera.load(common.SIZES["VGA"])
         with camera.serving(node_command(node, flags)):
             for cell, size in zip(cells, common.SIZES.values(), strict=True):
@@ -132,7 +137,6 @@ def speeds():
         for cell, label in zip(cells, common.SIZES, strict=True):
             cell.append(stream_ms(command, flags, label, min(10, max(2, 500 / cell[1]))))
         rows.append([name, *(" / ".join(f"{ms:.0f}" for ms in column) for column in zip(*cells, strict=True))])
-        print(rows[-1], file=sys.stderr, flush=True)
     common.table(["ms a frame at VGA / 1080p / 4K", "Python", "Command", "Node", "Stream"], rows)
 
 
@@ -142,7 +146,7 @@ def starts():
     python = "import cv2, keensight, sys; getattr(keensight, sys.argv[1])()(cv2.imread(sys.argv[2]))"
     coco = ["--model", common.our_model()]
     commands = {
-        "`yolo predict`, one photo": [*yolo, "device=cpu", f"project={OUT[1]}"],
+        "`yolo predict`, one photo, COCO weights at 640 px": [*yolo, "device=cpu", f"project={OUT[1]}"],
         "Python, `Detector`": [sys.executable, "-c", python, "Detector", photo],
         "Python, `Localiser`": [sys.executable, "-c", python, "Localiser", photo],
         "`detect`, one photo": [*KEENSIGHT, "detect", photo, *OUT],
@@ -153,7 +157,7 @@ def starts():
     }
     for name, command in commands.items():
         rows.append([name, f"{min(measured(*command)[0] for _ in range(2)):.2f}"])
-    camera = new_camera("detections")  # only now, or it would hear the demos
+    camera = new_camera("detections")
     camera.load(common.SIZES["1080p"])
     for preset in ("detector", "uav"):
         times = []

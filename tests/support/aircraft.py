@@ -4,7 +4,6 @@ import math
 import shutil
 import socket
 import subprocess
-import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -14,11 +13,12 @@ import av
 import cv2
 import numpy as np
 import pymap3d
-import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from transforms3d.euler import euler2mat, euler2quat
 
+from tests.support.assets import ROOT
 from tests.support.flights import HOME, greenery
+from tests.support.system import program
 
 PEOPLE = [(12, 28), (-25, 14), (30, -12), (-8, -30), (3, 2)]
 """East and north of home, in metres."""
@@ -127,12 +127,15 @@ def free_port(kind=socket.SOCK_DGRAM):
         return probe.getsockname()[1]
 
 
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextmanager
 def rtsp_server(folder, password):
     """mediamtx, on loopback. Gives a stream's address, with its password."""
-    program = shutil.which("mediamtx") or shutil.which("mediamtx", path=f"{sys.prefix}/mediamtx/bin")
-    if not program:
-        pytest.skip("mediamtx is not installed")
+    mediamtx = shutil.which(ROOT / ".venv/mediamtx/bin/mediamtx") or program("mediamtx")
     port = free_port(socket.SOCK_STREAM)
     others = "".join(f"{name}: false\n" for name in ("rtmp", "hls", "webrtc", "srt"))
     (folder / "mediamtx.yml").write_text(
@@ -140,8 +143,11 @@ def rtsp_server(folder, password):
         f"authInternalUsers: [{{user: pilot, pass: {password}, "
         "permissions: [{action: publish}, {action: read}]}]\n"
     )
-    server = subprocess.Popen([program, folder / "mediamtx.yml"], cwd=folder)
+    server = subprocess.Popen([mediamtx, folder / "mediamtx.yml"], cwd=folder)
     try:
+        while not _listens(port):
+            assert server.poll() is None
+            time.sleep(0.02)
         yield f"rtsp://pilot:{password}@127.0.0.1:{port}/camera"
     finally:
         server.terminate()

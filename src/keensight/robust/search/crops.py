@@ -25,7 +25,7 @@ _LEARNT_SIZES = (8, 76)
 _MOST_ZOOM = 2.5
 _INVERTED = 0.25
 _SHADED = 0.18
-_SCREE_SIDE = 384
+_GROUND_SIDE = 384
 _SHARES = {"colour": 0.24, "thermal": 0.21, "drawn": 0.31, "drawn warm": 0.06, "mistake": 0.18}
 _NO_BOXES = np.empty((0, 4), np.float32)
 
@@ -54,8 +54,8 @@ class CropMaker:
         self._paster = Paster(sprites, seed, in_colour)
         backgrounds = [photo for site in ground or labelled for photo in site if not photo.is_thermal]
         scree = [self._scree(backgrounds, random) for _ in range(min(sprites // 60 + 1, 40))] if backgrounds else []
-        waters = [water(_SCREE_SIDE, random) for _ in range(len(scree) // 3)]
-        sites = [*labelled, *ground, scree, [Photo(w, _NO_BOXES, _NO_BOXES, salient_points(w)) for w in waters]]
+        waters = [_drawn_ground(water(_GROUND_SIDE, random)) for _ in range(len(scree) // 3)]
+        sites = [*labelled, *ground, scree, waters]
         self.photos = [photo for site in sites for photo in site]
         weights = np.concatenate([np.full(len(site), max(len(site), 1) ** -0.6) for site in sites])
         is_ground = np.arange(len(weights)) >= sum(map(len, labelled))
@@ -145,11 +145,15 @@ class CropMaker:
     def _scree(self, backgrounds: list[Photo], random: Generator) -> Photo:
         photo = backgrounds[random.integers(len(backgrounds))]
         x, y = random.random(2) * photo.image.shape[1::-1]
-        crop = _cut(photo, Place(0, x, y, 1), _SCREE_SIDE, None)
+        crop = _cut(photo, Place(0, x, y, 1), _GROUND_SIDE, None)
         image = crop.image.astype(np.float32)
         self._paster.scree(image, random)
         image = image.clip(0, 255).astype(np.uint8)
-        return Photo(image, _NO_BOXES, np.concatenate([crop.people, crop.ignored]), salient_points(image))
+        return _drawn_ground(image, np.concatenate([crop.people, crop.ignored]))
+
+
+def _drawn_ground(image: Image, ignored: Array = _NO_BOXES) -> Photo:
+    return Photo(image, _NO_BOXES, ignored, salient_points(image))
 
 
 def _evened(weights: Array, group: Array, share: float) -> Array:

@@ -14,7 +14,7 @@ from keensight.core.boxes import intersections
 from keensight.core.detections import Detections
 from keensight.core.frame import Image
 from keensight.robust.compute import own_cores
-from keensight.robust.search.photos import Photo
+from keensight.robust.search.photos import Photo, exposure
 from keensight.robust.search.sprites import SIDE, Sprite, cast_shadow
 
 _LEAST_SIDE = 30  # pixels, below which no outline can be found
@@ -59,7 +59,7 @@ def _patch(photo: Photo, box: Array) -> Image:
 
 def _colours(patch: Image) -> Array:
     """As they would be on ground of the usual brightness."""
-    return patch[_MIDDLE] * np.float32((115 / (patch.mean() + 8)) ** 0.6)
+    return patch[_MIDDLE] * np.float32(1 / exposure(patch))
 
 
 def _cut(photo: Photo, box: Array) -> tuple[Array, Array] | None:

@@ -17,7 +17,7 @@ from keensight.core.arrays import Array
 from keensight.robust.compute import own_cores
 from keensight.robust.search import cutouts, sprites
 from keensight.robust.search.bodies import Part
-from keensight.robust.search.photos import Photo
+from keensight.robust.search.photos import Photo, exposure
 from keensight.robust.search.sprites import SIDE, Sprite
 
 # Colours are blue, green, red.
@@ -41,8 +41,9 @@ class Light(NamedTuple):
 
     @staticmethod
     def on(ground: Array, random: Generator) -> "Light":
-        mean = ground[::4, ::4].mean(axis=(0, 1)) + 8
-        gain = (mean.mean() / 115) ** 0.6 * (mean / mean.mean()) ** 0.2 * random.uniform(0.8, 1.2)
+        colour = ground[::4, ::4].mean(axis=(0, 1))
+        cast = colour + 8
+        gain = exposure(colour) * (cast / cast.mean()) ** 0.2 * random.uniform(0.8, 1.2)
         return Light(gain, random.uniform(0.3, 0.75) if random.random() < 0.55 else random.uniform(0, 0.12))
 
 
@@ -54,7 +55,7 @@ class Pasted(NamedTuple):
 class Paster:
     """It pastes onto float32 BGR."""
 
-    def __init__(self, count: int, seed: int, photos: Sequence[Photo] = ()) -> None:
+    def __init__(self, count: int, seed: int, photos: Sequence[Photo]) -> None:
         """`photos` are in colour, and have all their people labelled."""
         # Ctrl-C is for this process to answer, and not its workers.
         ignore_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)

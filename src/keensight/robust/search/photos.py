@@ -58,6 +58,11 @@ class PhotoStore:
         ]
 
 
+def exposure(ground: Array) -> float:
+    """How much brighter things look on this ground than on ground of the usual brightness."""
+    return float((ground.mean() + 8) / 115) ** 0.6
+
+
 def salient_points(bgr: Image) -> Array:
     small = cv2.resize(bgr, None, fx=1 / 6, fy=1 / 6, interpolation=cv2.INTER_AREA) if min(bgr.shape[:2]) >= 6 else bgr
     contrast = cv2.absdiff(cv2.blur(small, (2, 2)), cv2.blur(small, (9, 9))).max(axis=2)
