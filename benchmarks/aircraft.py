@@ -1,6 +1,6 @@
-"""Positions from real aircraft's photos, and a live search. python -m benchmarks.aircraft [beach|rtk|live|cuts ...]
+"""Positions from real aircraft's photos, and a live search. python -m benchmarks.aircraft [PART ...]
 
-SITES names a folder with `brighton` and `oty`. The live parts need mediamtx.
+Parts: beach, rtk, live, stage, cuts. SITES names a folder with `brighton` and `oty`. The live parts need mediamtx.
 """
 
 import json
@@ -20,7 +20,8 @@ from transforms3d.axangles import axangle2mat
 
 import keensight
 from benchmarks import common
-from benchmarks.search import SITES
+from benchmarks.search import SEED, SITES
+from benchmarks.stage_camera import StageCamera
 from keensight.core.camera import Intrinsics
 from keensight.core.pose import Pose
 from keensight.core.position import Position
@@ -29,7 +30,7 @@ from keensight.pipeline.pipeline import Pipeline
 from keensight.sar.journal_reader import read_journal
 from tests.geo.test_aircraft import at_pixel
 from tests.pipeline.test_live import lines_of, wait_for
-from tests.support.aircraft import Aircraft, offsets, rtsp_server
+from tests.support.aircraft import Aircraft, east_north, offsets, rtsp_server
 from tests.support.programs import KEENSIGHT, read_results
 
 
@@ -107,26 +108,45 @@ def searching(flags=(), **options):
                 search.wait()
 
 
-def live():
-    """The telemetry's errors have the default deviations, and wander within a few seconds."""
+def default_errors():
+    """Of the telemetry. They have the default deviations, and wander within a few seconds."""
     knots = np.random.default_rng(0).normal(0, (1.5, 1.5, 1, 1, 1, 3), (100, 6)) * 1.5**0.5
+    return lambda seconds: [np.interp(seconds / 3, range(len(knots)), column) for column in knots.T]
 
-    def errors(seconds):
-        return [np.interp(seconds / 3, range(len(knots)), column) for column in knots.T]
 
+def accuracy(positions, gaps):
+    """The median error, and the share of ellipses that hold the truth."""
+    covariances = [Position.from_json(each).covariance for each in positions]
+    inside = [gap @ np.linalg.solve(each, gap) < 5.991 for gap, each in zip(gaps, covariances, strict=True)]
+    return f"{np.median(np.linalg.norm(gaps, axis=1)):.2f}", f"{np.mean(inside):.0%}"
+
+
+def live():
     rows = []
-    for name, options in (("exact telemetry, 1080p", {"size": (1920, 1080), "rate": 5}), ("noisy", {"errors": errors})):
+    flights = {"exact telemetry, 1080p": {"size": (1920, 1080), "rate": 5}, "noisy": {"errors": default_errors()}}
+    for name, options in flights.items():
         with searching(**{"size": (960, 540), **options}) as (_, out):
             latencies = watch(out, 30)
             positions = [hit["position"] for line in lines_of(out) for hit in line["detections"] if "position" in hit]
-        gaps = offsets(positions)
-        covariances = [Position.from_json(each).covariance for each in positions]
-        inside = np.mean(
-            [gap @ np.linalg.solve(each, gap) < 5.991 for gap, each in zip(gaps, covariances, strict=True)]
-        )
-        figures = f"{np.median(np.linalg.norm(gaps, axis=1)):.2f}", f"{inside:.0%}"
-        rows.append([name, len(gaps), *figures, *np.percentile(latencies, (50, 99)).round()])
+        figures = accuracy(positions, offsets(positions))
+        rows.append([name, len(positions), *figures, *np.percentile(latencies, (50, 99)).round()])
     common.table(["Flight", "Hits", "Median error, m", "In the ellipse", "Arrival to result, ms", "p99"], rows)
+
+
+def stage():
+    """A hit belongs to the person in its box, wherever it was located."""
+    timing = {"rate": 5, "delay": 0.3}
+    camera = StageCamera((1280, 720), seconds=45, seed=SEED, **timing)
+    rows = []
+    for name, options in {"exact telemetry": {}, "noisy": {"errors": default_errors()}}.items():
+        with searching(camera=camera, **timing, **options) as (aircraft, out):
+            time.sleep(30)
+            hits = [(line["stamp"] / 1e9 - aircraft.start, hit) for line in lines_of(out) for hit in line["detections"]]
+        owners = [(hit, camera.person_in(hit["box"], arrived)) for arrived, hit in hits]
+        true = [(hit, place) for hit, place in owners if place is not None]
+        positions, places = zip(*((hit["position"], place) for hit, place in true if "position" in hit), strict=True)
+        rows.append([name, len(hits), len(true), len(positions), *accuracy(positions, east_north(positions) - places)])
+    common.table(["On the stage", "Hits", "On a person", "Located", "Median error, m", "In the ellipse"], rows)
 
 
 def watch(out, seconds):
@@ -161,4 +181,4 @@ def cuts():
 
 
 if __name__ == "__main__":
-    common.run_parts(beach, rtk, live, cuts)
+    common.run_parts(beach, rtk, live, stage, cuts)

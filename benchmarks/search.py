@@ -89,17 +89,22 @@ def thermal():
     common.table(["Delivered as", "Recall", "False alarms a frame"], rows)
 
 
-def flights():
+def searched(source, people):
+    """A flight's sightings, and which of them are a person's own, within 2.5 m."""
     out = common.WORK / "search"
+    command("sar", source, "--out", out, "--no-bag", "--no-video")
+    sightings = read_journal(out / "sightings.jsonl").sightings
+    spots = np.array([offset(Position.from_json(each["position"]), (0, 0)) for each in sightings])
+    gaps = np.array([np.linalg.norm(spots[:, None] - path, axis=2).min(axis=1) for path in people])
+    return sightings, match_greedily(1 / (1 + gaps.T), 1 / 3.5) >= 0
+
+
+def flights():
     rows = []
     for name, source, places in (("The demo", DEMO_FLIGHT, demo_places), ("A new flight", flight(SEED), bag_places)):
-        command("sar", source, "--out", out, "--no-bag", "--no-video")
-        sightings = read_journal(out / "sightings.jsonl").sightings
-        spots = np.array([offset(Position.from_json(each["position"]), (0, 0)) for each in sightings])
         people = places(source)
-        gaps = np.array([np.linalg.norm(spots[:, None] - path, axis=2).min(axis=1) for path in people])
-        found = (match_greedily(1 / (1 + gaps.T), 1 / 3.5) >= 0).sum()
-        rows.append([name, len(people), found, len(sightings), f"{len(sightings) / len(people):.2f}"])
+        sightings, is_true = searched(source, people)
+        rows.append([name, len(people), is_true.sum(), len(sightings), f"{len(sightings) / len(people):.2f}"])
     common.table(["auto", "People", "With a sighting within 2.5 m", "Sightings", "For each person"], rows)
 
 

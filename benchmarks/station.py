@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import common
-from benchmarks.search import REAL
+from benchmarks.search import REAL, SEED, bag_places, flight, searched
 from keensight import Localiser
 from keensight.core.boxes import iou
 from keensight.core.matching import match_greedily
@@ -100,8 +100,10 @@ def queue_of(path, limit):
 
 def learning():
     rows = []
-    for name in ("HERIDAL frames", "Manipal", "HIT-UAV, held-out runs", "ASL-TID, held-out runs"):
-        sightings, is_true = queue_of(REAL[name][0], 30)
+    sites = "HERIDAL frames", "Manipal", "HIT-UAV, held-out runs", "ASL-TID, held-out runs"
+    queues = {name: queue_of(REAL[name][0], 30) for name in sites}
+    queues["A new stage flight's sightings"] = searched(flight(SEED), bag_places(flight(SEED)))
+    for name, (sightings, is_true) in queues.items():
         counts = [false_before_the_last_true(sightings, is_true, learns=learns) for learns in (False, True)]
         rows.append([name, is_true.sum(), (~is_true).sum(), *counts])
     common.table(["Site", "True", "False", "False ones before the last true one", "With learning"], rows)

@@ -89,12 +89,16 @@ def telemetry(seconds, utc=0.0, errors=(0, 0, 0, 0, 0, 0)):
     ]
 
 
-def offsets(positions):
-    """Of each position in JSON, from the nearest person, in metres east and north."""
-    spots = np.array(
+def east_north(positions):
+    """Of each position in JSON, in metres from home."""
+    return np.array(
         [pymap3d.geodetic2enu(each["latitude"], each["longitude"], HOME[2], *HOME)[:2] for each in positions]
     )
-    gaps = spots[:, None] - np.array(PEOPLE)
+
+
+def offsets(positions):
+    """From the nearest person."""
+    gaps = east_north(positions)[:, None] - np.array(PEOPLE)
     return gaps[np.arange(len(gaps)), np.linalg.norm(gaps, axis=2).argmin(axis=1)]
 
 
@@ -157,13 +161,13 @@ def rtsp_server(folder, password):
 class Aircraft:
     """Use it in a `with` block. While `cut` is set, it flies on in silence."""
 
-    def __init__(self, address, size=(640, 360), rate=10, delay=0.3, errors=lambda seconds: (0,) * 6):
+    def __init__(self, address, size=(640, 360), rate=10, delay=0.3, errors=lambda seconds: (0,) * 6, camera=None):
         self.mavlink_port = free_port()
         self.cut = threading.Event()
         self.heard = []
         """When each message came to it, and the message."""
         self._address = address
-        self._camera = Camera(size)
+        self._camera = camera or Camera(size)
         self._rate = rate
         self._delay = delay
         self._errors = errors
@@ -171,7 +175,7 @@ class Aircraft:
         self._threads = [threading.Thread(target=target) for target in (self._send_video, self._send_telemetry)]
 
     def __enter__(self):
-        self._start = time.time()
+        self.start = time.time()
         for thread in self._threads:
             thread.start()
         return self
@@ -190,11 +194,10 @@ class Aircraft:
                 suppress(av.FFmpegError, OSError),
                 encoder(self._address, self._camera.size, self._rate, container_format) as write,
             ):
-                due = time.time() - self._start
                 while not self._stop.is_set() and not self.cut.is_set():
-                    due = max(due + 1 / self._rate, time.time() - self._start + 0.03)
+                    due = math.ceil((time.time() - self.start + 0.03) * self._rate) / self._rate
                     image = self._camera.picture(due - self._delay)
-                    time.sleep(max(0, self._start + due - time.time()))
+                    time.sleep(max(0, self.start + due - time.time()))
                     write(image, due)
 
     def _send_telemetry(self):
@@ -203,7 +206,7 @@ class Aircraft:
             radio.bind(("127.0.0.1", 0))
             radio.settimeout(0.05)
             while not self._stop.is_set():
-                seconds = time.time() - self._start
+                seconds = time.time() - self.start
                 if not self.cut.is_set():
                     messages = telemetry(seconds, errors=self._errors(seconds))
                     radio.sendto(b"".join(each.pack(link) for each in messages), ("127.0.0.1", self.mavlink_port))
