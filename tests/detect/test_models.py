@@ -1,20 +1,24 @@
 import http.server
 import os
 import threading
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 import torch
+from onnx.reference import ReferenceEvaluator
 from ultralytics import YOLO
 
 from keensight import Detections, Detector, Frame
 from keensight.core.boxes import iou, same_label
 from keensight.core.errors import KeensightError, ModelError
-from keensight.detect import checkpoints, convert, quantize
+from keensight.detect import checkpoints, convert, fast_silu, quantize
 from keensight.detect.export import export
-from keensight.detect.graph import Graph
+from keensight.detect.fast_silu import replace_silus
+from keensight.detect.graph import FAST_SILU_KEY, Graph
+from keensight.detect.trunk import build_trunk, split_head
 from tests.support.assets import PHOTOS, photo
 from tests.support.models import lively_model
 from tests.support.programs import keensight
@@ -88,6 +92,34 @@ def test_int8_finds_the_same_objects(coco_onnx, detector, tmp_path):
         int8 = Detector(tmp_path / "int8.onnx", backend=backend, warmup=())
         assert int8.info.int8
         assert iou(wanted, int8(photo("bus"))).max(axis=1).min() > 0.9
+    graph = Graph((tmp_path / "int8.onnx").read_bytes(), "int8")
+    outputs, _ = split_head(graph, sparse=True)
+    trunks = (
+        onnx.load_model_from_string(build_trunk(graph, outputs, (64, 64), fused=True, fast_silu=each))
+        for each in (False, True)
+    )
+    exact, fast = (Counter(node.op_type for node in trunk.graph.node) for trunk in trunks)
+    assert exact["Split"] == 1  # the attention's
+    assert (fast["HardSwish"], fast["Sigmoid"]) == (exact["Sigmoid"], 0)
+
+
+def test_the_fast_silu_is_close_to_the_true_one():
+    values = np.linspace(-12, 12, 481, dtype=np.float32).reshape(1, 1, 1, -1)
+    graph = onnx.parser.parse_graph(
+        "silu (float[1, 1, 1, N] x) => (float[1, 1, 1, N] y) <float[1, 1, 1, 1] one = {1}>"
+        "{ same = Conv(x, one) gate = Sigmoid(same) y = Mul(same, gate) }"
+    )
+    replace_silus(graph)
+    [fast] = ReferenceEvaluator(onnx.helper.make_model(graph)).run(None, {"x": values})
+    errors = np.abs(fast - values / (1 + np.exp(-values)))
+    assert 0.005 < errors[np.abs(values) < 3].mean() < 0.02 and errors.max() < 0.25
+
+
+def test_a_model_that_the_fast_silu_harms_keeps_the_true_one(coco_onnx, tmp_path, monkeypatch):
+    monkeypatch.setattr(fast_silu, "STEPS", [("Mul", 0.0)])
+    export(str(coco_onnx), tmp_path / "int8.onnx", calibration=[Frame(photo("bus"))], imgsz=320)
+    assert FAST_SILU_KEY not in Graph((tmp_path / "int8.onnx").read_bytes(), "int8").metadata
+    assert "bus" in Detector(tmp_path / "int8.onnx", warmup=())(photo("bus")).labels
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import io
 import os
+import platform
 import threading
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -37,6 +38,8 @@ class Backend(Protocol):
     on_cpu: bool
     fuses_activations: bool
     """Whether an int8 convolution and its activation run as one kernel, with no rounding between them."""
+    chains_steps: bool
+    """Whether that kernel takes a whole row of simple steps."""
 
     def compile(self, key: str, shape: Shape, trunk: Callable[[], bytes]) -> Session: ...
 
@@ -72,6 +75,7 @@ def open_backend(name: str, threads: int) -> Backend:
 
 class OpenVino:
     on_cpu = fuses_activations = True
+    chains_steps = platform.machine() == "x86_64"
 
     def __init__(self, threads: int) -> None:
         if not find_spec("openvino"):
@@ -108,6 +112,8 @@ class _OpenVinoSession:
 
 
 class OnnxRuntime:
+    chains_steps = False
+
     def __init__(self, name: str, threads: int) -> None:
         self._runtime = offline.onnxruntime()
         self._provider = _PROVIDERS[name]

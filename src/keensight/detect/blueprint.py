@@ -52,10 +52,10 @@ class ModelFile:
         levels = [[branch(*each) for each in level] for level in plan["levels"]]
         return Blueprint(model, plan["outputs"], levels, None if plan["resizable"] else model.traced_shape)
 
-    def trunk(self, outputs: list[str], shape: Shape, *, fused: bool) -> bytes:
+    def trunk(self, outputs: list[str], shape: Shape, *, fused: bool, fast_silu: bool) -> bytes:
         from keensight.detect.trunk import build_trunk
 
-        return build_trunk(self._graph, outputs, shape, fused=fused)
+        return build_trunk(self._graph, outputs, shape, fused=fused, fast_silu=fast_silu)
 
     @cached_property
     def _graph(self) -> "Graph":
@@ -86,5 +86,6 @@ class ModelFile:
 
 @cache
 def _code_digest() -> str:
-    files = (Path(__file__).with_stem(name) for name in ("blueprint", "branches", "graph", "half", "info", "trunk"))
+    names = ("blueprint", "branches", "fast_silu", "graph", "half", "info", "trunk")
+    files = (Path(__file__).with_stem(name) for name in names)
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -1,8 +1,9 @@
 """Reading an Ultralytics ONNX file: its metadata, its convolutions and the parts of its head."""
 
 import ast
+import copy
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
@@ -19,6 +20,8 @@ from keensight.detect.info import DEFAULT_CONF, DEFAULT_IOU, ModelInfo
 BOX, CLASS, ANGLE = "2", "3", "4"  # Ultralytics calls the head's branches cv2, cv3 and cv4
 CONF_KEY = "keensight_conf"
 IOU_KEY = "keensight_iou"
+FAST_SILU_KEY = "keensight_fast_silu"
+"""Marks an int8 model that was found to agree with its float form under `fast_silu`."""
 PURPOSE_KEY = "keensight_purpose"
 _HEAD_CONV = re.compile(r"model\.\d+\.(?P<nms_free>one2one_)?cv(?P<branch>[234])\.(?P<level>\d+)\.2")
 _EXPORT_AGAIN = "Export it again from its .pt file with `keensight export`."
@@ -122,6 +125,22 @@ class Graph:
                 wanted.update(filter(None, node.input))
                 nodes.append(node)
         return nodes[::-1]
+
+    def edited(
+        self, removed: Iterable[NodeProto], added: Iterable[NodeProto], constants: Mapping[str, Array]
+    ) -> "Graph":
+        """A copy with other nodes, which may come in any order, and with further constants."""
+        gone = {node.output[0] for node in removed}
+        nodes = [*(node for node in self.nodes if node.output[0] not in gone), *added]
+        tensors = [*self.model.graph.initializer, *(numpy_helper.from_array(v, name) for name, v in constants.items())]
+        used = {name for node in nodes for name in node.input}
+        nodes = [node for node in nodes if node.op_type != "Constant" or node.output[0] in used]
+        model = copy.deepcopy(self.model)
+        for field in ("node", "initializer", "value_info"):
+            model.graph.ClearField(field)
+        model.graph.node.extend(nodes)
+        model.graph.initializer.extend(tensor for tensor in tensors if tensor.name in used)
+        return Graph(model.SerializeToString(), self.name)
 
     def _module_name(self, conv: NodeProto) -> str:
         tensor = conv.input[1]

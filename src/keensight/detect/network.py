@@ -35,7 +35,8 @@ class Network:
         self._fixed_shape = blueprint.fixed_shape
         self._outputs = blueprint.outputs
         self._levels = blueprint.levels
-        self._key = hashlib.sha256(repr((model.key, self._outputs, backend.fuses_activations)).encode()).hexdigest()
+        identity = model.key, self._outputs, backend.fuses_activations, backend.chains_steps
+        self._key = hashlib.sha256(repr(identity).encode()).hexdigest()
         self.imgsz = imgsz or self.info.imgsz
         if self._fixed_shape and self.imgsz != max(self._fixed_shape):
             raise ModelError(
@@ -83,8 +84,11 @@ class Network:
 
     def _compile(self, shape: Shape) -> Session:
         log.debug("Preparing %s for an input of %d×%d.", self._model.name, shape[1], shape[0])
-        build = partial(self._model.trunk, self._outputs, shape, fused=self.backend.fuses_activations)
-        return self.backend.compile(self._key, shape, build)
+        backend = self.backend
+        build = partial(
+            self._model.trunk, self._outputs, shape, fused=backend.fuses_activations, fast_silu=backend.chains_steps
+        )
+        return backend.compile(self._key, shape, build)
 
 
 def _useful_side(source: Shape, imgsz: int) -> int:

@@ -1,19 +1,23 @@
 """int8 models: calibrated on the user's frames, and refused unless they agree with the float model."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx import NodeProto
 
+from keensight.core.arrays import Array
 from keensight.core.detections import Detections
 from keensight.core.errors import ModelError
 from keensight.core.frame import Frame, Image
-from keensight.detect import offline
+from keensight.detect import backends, offline
 from keensight.detect.agreement import MIN_AGREEMENT, PRESENT, agreement
 from keensight.detect.detector import Detector
 from keensight.detect.graph import CLASS, Graph
+from keensight.detect.halves import with_halves_apart
+from keensight.detect.info import ModelInfo
 from keensight.detect.letterbox import Letterbox
 from keensight.io.pixels import shrink
 from keensight.io.sampling import EvenSample
@@ -42,27 +46,14 @@ def quantize(graph: Graph, images: Sequence[Image], target: Path) -> None:
     offline.onnxruntime()
     from onnxruntime import quantization
 
-    info = graph.info
+    graph = with_halves_apart(graph, _trunk(graph))
 
     class Reader(quantization.CalibrationDataReader):
-        pending = iter(images)
+        pending = _inputs(graph.info, images)
 
-        def get_next(self) -> dict[str, Image] | None:
-            if (image := next(self.pending, None)) is None:
-                return None
-            source = image.shape[:2]
-            letterbox = (
-                Letterbox.within(source, info.traced_shape)
-                if info.traced_shape
-                else Letterbox.rectangular(source, info.imgsz, info.stride)
-            )
-            pixels = np.empty((*letterbox.shape, 3), np.uint8)
-            letterbox.fill(pixels, image, "bgr")
-            return {graph.model.graph.input[0].name: pixels.transpose(2, 0, 1)[None] / np.float32(255)}
+        def get_next(self) -> dict[str, Array] | None:
+            return next(({graph.model.graph.input[0].name: pixels} for pixels in self.pending), None)
 
-    # Boxes need fine values and cost little, so their branches stay in float, and so does all decoding.
-    trunk = graph.needed_for(conv.output[0] for conv in graph.head(CLASS))
-    chosen = [node.name for node in trunk if node.op_type == "Conv"]
     first = graph.convs.get("model.0.conv")
     # Without VNNI, x86 sums byte products in 16 bits. Only the first layer's inputs are large enough to overflow that.
     overrides = {first.input[1]: [{"axis": 0, "reduce_range": True, "symmetric": True}]} if first else {}
@@ -73,7 +64,7 @@ def quantize(graph: Graph, images: Sequence[Image], target: Path) -> None:
             target,
             Reader(),
             op_types_to_quantize=["Conv"],
-            nodes_to_quantize=chosen,
+            nodes_to_quantize=[node.name for node in _trunk(graph) if node.op_type == "Conv"],
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
             extra_options={
@@ -85,6 +76,24 @@ def quantize(graph: Graph, images: Sequence[Image], target: Path) -> None:
         logging.disable(logging.NOTSET)
 
 
+def _trunk(graph: Graph) -> list[NodeProto]:
+    """Boxes need fine values and cost little, so their branches stay in float, and so does all decoding."""
+    return graph.needed_for(conv.output[0] for conv in graph.head(CLASS))
+
+
+def _inputs(info: ModelInfo, images: Iterable[Image]) -> Iterator[Array]:
+    for image in images:
+        source = image.shape[:2]
+        letterbox = (
+            Letterbox.within(source, info.traced_shape)
+            if info.traced_shape
+            else Letterbox.rectangular(source, info.imgsz, info.stride)
+        )
+        pixels = np.empty((*letterbox.shape, 3), np.uint8)
+        letterbox.fill(pixels, image, "bgr")
+        yield pixels.transpose(2, 0, 1)[None] / np.float32(255)
+
+
 def check_agreement(float_model: Path, int8_model: Path, images: Sequence[Image]) -> float:
     """The share of either model's sure detections that the other has too. Raises if it is too low.
 
@@ -92,7 +101,8 @@ def check_agreement(float_model: Path, int8_model: Path, images: Sequence[Image]
     """
     reference = Detector(float_model, conf=PRESENT, warmup=())
     wanted = [reference(image) for image in images]
-    detectors = (Detector(int8_model, conf=PRESENT, warmup=(), backend=name) for name in ("auto", "onnxruntime"))
+    names = backends.candidates("auto", on_cpu=True)
+    detectors = (Detector(int8_model, conf=PRESENT, warmup=(), backend=name) for name in names)
     return min(_agreement(wanted, [detector(image) for image in images]) for detector in detectors)
 
 

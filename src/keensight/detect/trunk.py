@@ -7,7 +7,8 @@ import onnx
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from keensight.detect.branches import Branch, Layer
-from keensight.detect.graph import ANGLE, BOX, CLASS, Graph
+from keensight.detect.fast_silu import replace_silus
+from keensight.detect.graph import ANGLE, BOX, CLASS, FAST_SILU_KEY, Graph
 from keensight.detect.info import INPUT, Shape
 
 
@@ -58,7 +59,9 @@ def is_resizable(graph: Graph, outputs: Sequence[str]) -> bool:
     return len(baked) == 3 * attention_blocks and all(_in_attention(graph, node) for node in baked)
 
 
-def build_trunk(graph: Graph, outputs: Sequence[str], shape: Shape, *, fused: bool = False) -> bytes:
+def build_trunk(
+    graph: Graph, outputs: Sequence[str], shape: Shape, *, fused: bool = False, fast_silu: bool = False
+) -> bytes:
     """An ONNX model from an RGB byte image (1, height, width, 3) to `outputs`, each with its channels last."""
     source = graph.model.graph
     model = helper.make_model(
@@ -80,7 +83,8 @@ def build_trunk(graph: Graph, outputs: Sequence[str], shape: Shape, *, fused: bo
         _resize_attention(graph, trunk, shape)
     if fused:
         _skip_rounding_before_activations(graph, trunk)
-        _convolve_halves_apart(graph, trunk)
+    if fast_silu and FAST_SILU_KEY in graph.metadata:
+        replace_silus(trunk)
     _take_bytes(graph, trunk)
     _convolve_before_upsampling(graph, trunk)
     trunk.node.extend(
@@ -124,37 +128,6 @@ def _skip_rounding_before_activations(graph: Graph, trunk: onnx.GraphProto) -> N
                 reader.input[:] = [source.output[0] if name == dequantize.output[0] else name for name in reader.input]
             trunk.node.remove(dequantize)
             trunk.node.remove(quantize)
-
-
-def _convolve_halves_apart(graph: Graph, trunk: onnx.GraphProto) -> None:
-    """split(relu(conv(x))) is two smaller convolutions. In int8 that saves a copy, which would be made in float."""
-    makers = {node.output[0]: node for node in trunk.node}
-    for split in [node for node in trunk.node if node.op_type == "Split" and len(node.output) == 2]:
-        relu = makers[split.input[0]]
-        conv = makers.get(relu.input[0])
-        if relu.op_type != "Relu" or not conv or conv.op_type != "Conv":
-            continue
-        parameters = [makers.get(name) for name in conv.input[1:]]
-        readers = [node for node in trunk.node if {conv.output[0], relu.output[0]}.intersection(node.input)]
-        if len(readers) != 2 or not all(node and node.op_type == "DequantizeLinear" for node in parameters):
-            continue
-        nodes = []
-        for half, output in enumerate(split.output):
-            own = [_half_of(graph, trunk, node, half) for node in parameters if node]
-            part = helper.make_node("Conv", [conv.input[0], *(node.output[0] for node in own)], [f"{output}_conv"])
-            part.attribute.extend(conv.attribute)
-            nodes += [*own, part, helper.make_node("Relu", part.output, [output])]
-        place = list(trunk.node).index(split)
-        for node in reversed(nodes):
-            trunk.node.insert(place, node)
-        for node in (split, relu, conv):
-            trunk.node.remove(node)
-
-
-def _half_of(graph: Graph, trunk: onnx.GraphProto, dequantize: NodeProto, half: int) -> NodeProto:
-    """Of a convolution's int8 weights or bias, with the scales of those channels."""
-    inputs = [_add(trunk, f"{name}_{half}", np.split(graph.value(name), 2)[half]) for name in dequantize.input]
-    return helper.make_node("DequantizeLinear", inputs, [f"{dequantize.output[0]}_{half}"], axis=0)
 
 
 def _convolve_before_upsampling(graph: Graph, trunk: onnx.GraphProto) -> None:
