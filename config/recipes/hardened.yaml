@@ -4,10 +4,11 @@ train:
   model: aerial-robust
   teacher: aerial
   val_split: ""  # clips split off the training images choose the weights
-  holdout: 0.04
+  holdout: 0.03
   crop: 320
   wide_every: 4
-  batch: 192
+  batch: 160
+  echo: true
   epochs: 1000
   focus: 0.75
   balance: 0.5

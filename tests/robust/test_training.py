@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -28,6 +29,7 @@ from keensight.robust.splits import split_off
 from keensight.robust.training import start
 from keensight.robust.training.adversaries import PixelAdversary
 from keensight.robust.training.augment import Augmenter
+from keensight.robust.training.loader import load_batches
 from keensight.robust.training.patches import PatchAdversary
 from keensight.robust.training.run import train
 from keensight.robust.training.teacher import Teacher
@@ -306,3 +308,16 @@ def test_worker_processes_make_the_same_batches_as_a_thread(data, tmp_path):
         keensight("train", data, *flags, "--corruption", "downlink,defocus", "--workers", workers, "--out", out)
         losses.append(json.loads((out / "log.jsonl").read_text().splitlines()[-1])["cls_loss"])
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+
+
+def test_echoed_batches_are_mirrored_with_their_boxes_and_resume_as_they_ran(data):
+    settings = TrainSettings(echo=True, batch=2, corruption="haze")
+    augmenter = Augmenter(open_dataset(data, "train").samples, settings, 64, 32)
+    batches = list(islice(load_batches(augmenter, 0, range(2), settings, CPU), 34))
+    first, again = batches[6], batches[31]
+    assert torch.equal(again.pixels, first.pixels.flip(3)) and torch.equal(again.clean, first.clean.flip(3))
+    boxes, mirrored = (np.concatenate([each.boxes for each in batch.objects]) for batch in (first, again))
+    assert len(boxes) and np.allclose(mirrored, boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (64, 0, 64, 0))
+    for step in (3, 30, 31):
+        resumed = islice(load_batches(augmenter, step, range(2), settings, CPU), 3)
+        assert all(torch.equal(each.pixels, batches[step + n].pixels) for n, each in enumerate(resumed))

@@ -13,6 +13,13 @@ def own_cores() -> int:
     return max(1, len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
 
 
+def worker_count(wanted: int | None, device: torch.device) -> int:
+    """A GPU takes batches faster than one core can make them."""
+    if wanted is not None:
+        return wanted
+    return own_cores() - 1 if device.type == "cuda" else 0
+
+
 def choose_device(name: str) -> torch.device:
     torch.set_num_threads(own_cores())  # Ultralytics would leave it at one
     if name == "cuda" and not torch.cuda.is_available():

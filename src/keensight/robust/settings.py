@@ -62,6 +62,10 @@ Budgets = Annotated[
 Constants = Annotated[tuple[PositiveFloat, ...], BeforeValidator(_as_tuple), Field(min_length=1)]
 Corruptions = Annotated[tuple[str, ...], _any_of(corruption_names)]
 Strengths = Annotated[tuple[Annotated[int, Field(ge=1, le=3)], ...], BeforeValidator(_as_tuple), Field(min_length=1)]
+Workers = Annotated[
+    int | None,
+    Field(ge=0, le=256, description="Processes that prepare batches. Unset: none on a CPU, all cores beside a GPU."),
+]
 
 
 class ComputeSettings(Settings):
@@ -181,7 +185,6 @@ class TrainSettings(CommonSettings):
         False,
         description="Attack each image once, against the starting weights. For comparison only: it hardens little.",
     )
-    workers: int | None = Field(
-        None, ge=0, le=256, description="Processes that prepare batches. Unset: none on a CPU, all cores beside a GPU."
-    )
+    echo: bool = Field(False, description="Use each batch again a little later, mirrored, so that a GPU waits less.")
+    workers: Workers = None
     checkpoint_seconds: float = Field(30, ge=0, description="Time between checkpoints.")

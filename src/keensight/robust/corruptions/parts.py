@@ -42,6 +42,8 @@ def line_kernel(length: float, angle: float) -> Array:
 
 def blend(image: Array, colour: Array | float, opacity: Array | float) -> Array:
     pixels = image.astype(np.float32, copy=False)
+    if isinstance(opacity, np.ndarray):
+        opacity = cv2.merge([opacity] * 3)  # NumPy is slow to spread one channel over three
     return pixels + (np.float32(colour) - pixels) * opacity
 
 

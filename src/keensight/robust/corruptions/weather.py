@@ -27,11 +27,13 @@ def rain(image: Image, strength: float, random: Generator) -> Image:
     drops = at_strength(strength, (0, 1500, 3500, 6000)) * random.uniform(0.7, 1.3)
     for share, length, width in ((0.85, random.uniform(10, 28), 1), (0.15, random.uniform(25, 55), 2)):
         streaks = np.zeros(image.shape[:2], np.uint8)
-        for start in scattered_points(image, share * drops, random):
-            angle = slant + random.normal(0, 0.04)
-            end = start + length * random.uniform(0.6, 1.4) * np.array([math.cos(angle), math.sin(angle)])
-            opacity = int(random.integers(60, 200))
-            cv2.line(streaks, start.astype(int).tolist(), end.astype(int).tolist(), opacity, width, cv2.LINE_AA)
+        starts = scattered_points(image, share * drops, random)
+        angles = random.normal(slant, 0.04, len(starts))
+        lengths = length * random.uniform(0.6, 1.4, (len(starts), 1))
+        ends = starts + lengths * np.column_stack([np.cos(angles), np.sin(angles)])
+        opacities = random.integers(60, 200, len(starts))
+        for start, end, opacity in zip(*(each.astype(int).tolist() for each in (starts, ends, opacities)), strict=True):
+            cv2.line(streaks, start, end, opacity, width, cv2.LINE_AA)
         blurred = cv2.GaussianBlur(streaks, (0, 0), width * random.uniform(0.3, 0.8))
         pixels = blend(pixels, random.uniform(200, 255), blurred[..., None] / np.float32(255))
     return to_bytes(pixels)
@@ -44,10 +46,12 @@ def snow(image: Image, strength: float, random: Generator) -> Image:
     flakes = at_strength(strength, (0, 2500, 5500, 9000)) * random.uniform(0.7, 1.3)
     for share, radius in ((0.75, 0.8), (0.22, 1.7), (0.03, 3.5)):
         layer = np.zeros(image.shape[:2], np.uint8)
-        for centre in scattered_points(image, share * flakes, random):
-            size = round(16 * radius * random.uniform(0.6, 1.4))  # OpenCV takes sixteenths of a pixel
-            opacity = int(random.integers(150, 256))
-            cv2.circle(layer, (16 * centre).astype(int).tolist(), size, opacity, cv2.FILLED, cv2.LINE_AA, shift=4)
+        centres = 16 * scattered_points(image, share * flakes, random)  # OpenCV takes sixteenths of a pixel
+        sizes = np.round(16 * radius * random.uniform(0.6, 1.4, len(centres)))
+        opacities = random.integers(150, 256, len(centres))
+        columns = (each.astype(int).tolist() for each in (centres, sizes, opacities))
+        for centre, size, opacity in zip(*columns, strict=True):
+            cv2.circle(layer, centre, size, opacity, cv2.FILLED, cv2.LINE_AA, shift=4)
         drawn_out = cv2.filter2D(layer, -1, line_kernel(random.uniform(1, 4 + 2 * radius), wind))
         pixels = blend(pixels, 250, drawn_out[..., None] / np.float32(255))
     return to_bytes(pixels)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from keensight.robust.compute import own_cores
+from keensight.robust.compute import worker_count
 from keensight.robust.search.crops import CropMaker, Place
 from keensight.robust.search.loss import Targets, cells_near, targets_of
 from keensight.robust.search.settings import SearchTrainSettings
@@ -36,7 +36,7 @@ def load_batches(crops: CropMaker, settings: SearchTrainSettings, first: int, de
             rows = np.random.default_rng(number).integers(len(crops.mistakes) or 1, size=settings.batch // 3 + 1)
             yield number, [crops.mistakes[row] for row in rows] if crops.mistakes else []
 
-    workers = own_cores() - 1 if device.type == "cuda" else 0
+    workers = worker_count(settings.workers, device)
     cv2.setNumThreads(0)  # OpenCV's own threads would not survive the fork
     yield from DataLoader(
         _Steps(crops, settings),

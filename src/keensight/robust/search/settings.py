@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from keensight.core.settings import as_paths
-from keensight.robust.settings import ComputeSettings
+from keensight.robust.settings import ComputeSettings, Workers
 
 Paths = Annotated[tuple[str, ...], BeforeValidator(as_paths)]
 
@@ -23,4 +23,5 @@ class SearchTrainSettings(ComputeSettings):
     minutes: float = Field(0, ge=0, description="Time budget. The schedule is shortened to end within it. 0 is none.")
     batch: int = Field(64, ge=2, le=4096, description="Crops in a step.")
     lr: float = Field(0.0005, gt=0, le=1, description="Peak learning rate.")
+    workers: Workers = None
     checkpoint_seconds: float = Field(30, ge=0, description="Time between checkpoints.")

@@ -24,6 +24,8 @@ def vary_colour(bgr: Image, random: Generator, *, ground: bool = False) -> Image
     bgr = cv2.cvtColor(cv2.LUT(cv2.cvtColor(bgr, cv2.COLOR_BGR2HSV), table), cv2.COLOR_HSV2BGR)
     if ground:
         return _with_glints(bgr, random) if random.random() < 0.05 else bgr
+    if saturation and random.random() < 0.5:  # another white balance
+        bgr = cv2.transform(bgr, np.diag(2 ** random.normal(0, 0.09, 3)))
     if random.random() < 0.12:  # haze
         bgr = cv2.convertScaleAbs(bgr, alpha=(clear := random.uniform(0.5, 0.9)), beta=(1 - clear) * 190)
     return _through_camera(bgr, random, grey=not saturation)

@@ -29,6 +29,7 @@ _IN_VIEW = 0.4
 _HUE = 0.015
 _SATURATION = 0.5
 _VALUE = 0.35
+_GREY = 0.04  # as a mono camera would see it
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,9 +188,23 @@ class _Pose(NamedTuple):
         return replace(found, boxes=boxes[:, [1, 0, 3, 2]] if self.transposed else boxes, angles=angles)
 
 
+def mirrored(batch: Batch) -> Batch:
+    pose = _Pose(mirrored=True, upended=False, transposed=False)
+    size = np.array(batch.pixels.shape[:1:-1])
+    return Batch(
+        batch.pixels.flip(3),
+        batch.picture.flip(3),
+        [pose.labels(each, size) for each in batch.objects],
+        [pose.labels(each, size) for each in batch.ignored],
+        uncorrupted=batch.clean.flip(3),
+    )
+
+
 def _recolour(bgr: Image, random: np.random.Generator) -> Image:
     """RGB, with random hue, saturation and brightness."""
     hue, saturation, value = random.uniform(-1, 1, 3) * (_HUE, _SATURATION, _VALUE)
+    if random.random() < _GREY:
+        saturation = -1
     ramp = np.arange(256)
     tables = [(ramp + round(180 * hue)) % 180, ramp * (1 + saturation), ramp * (1 + value)]
     table = np.stack(tables, axis=-1).clip(0, 255).astype(np.uint8)[None]

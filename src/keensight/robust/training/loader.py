@@ -1,7 +1,8 @@
 """Preparing training batches ahead of the step that needs them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
@@ -10,19 +11,37 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from keensight.robust.batch import Batch
-from keensight.robust.compute import own_cores
-from keensight.robust.training.augment import Augmenter, Crops
+from keensight.robust.compute import worker_count
+from keensight.robust.settings import TrainSettings
+from keensight.robust.training.augment import Augmenter, Crops, mirrored
+
+_ECHO_DELAY = 12  # batches
 
 
 def load_batches(
-    augmenter: Augmenter, first_step: int, rows: Sequence[int], workers: int | None, device: torch.device
+    augmenter: Augmenter, first_step: int, rows: Sequence[int], settings: TrainSettings, device: torch.device
 ) -> Iterator[Batch]:
-    """A GPU takes batches faster than one core can make them, so it gets worker processes. A CPU gets a thread."""
-    if workers is None:
-        workers = own_cores() - 1 if device.type == "cuda" else 0
     steps = _Steps(augmenter, rows)
-    for crops in _from_processes(steps, first_step, workers, device) if workers else _from_thread(steps, first_step):
-        yield crops.batch(device)
+    workers = worker_count(settings.workers, device)
+
+    def prepared(first: int) -> Iterator[Crops]:
+        return _from_processes(steps, first, workers, device) if workers else _from_thread(steps, first)
+
+    if settings.echo:
+        return _echoed(prepared, first_step, device)
+    return (crops.batch(device) for crops in prepared(first_step))
+
+
+def _echoed(prepared: Callable[[int], Iterator[Crops]], first_step: int, device: torch.device) -> Iterator[Batch]:
+    """Data echoing (Choi et al. 2019). Even steps take a new batch, and odd ones an earlier one, mirrored."""
+    first = max(0, first_step // 2 - _ECHO_DELAY)
+    recent: deque[Crops] = deque(maxlen=_ECHO_DELAY + 1)
+    for number, crops in enumerate(prepared(first), first):
+        recent.append(crops)
+        if 2 * number >= first_step:
+            yield crops.batch(device)
+        if 2 * number + 1 >= first_step:
+            yield mirrored(recent[0].batch(device))
 
 
 class _Steps(Dataset[Crops]):

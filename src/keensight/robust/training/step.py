@@ -1,4 +1,4 @@
-"""A training step from end to end: a batch, its attack, and the labelled."""
+"""A training step from end to end: a batch, its attack, and the update."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -36,7 +36,7 @@ class TrainStep:
         self._validation = validation
         self._stateful: list[Adversary | Validation] = [part for part in (adversary, validation) if part]
         self._load = partial(
-            load_batches, batches, rows=range(rank, settings.batch, world), workers=settings.workers, device=device
+            load_batches, batches, rows=range(rank, settings.batch, world), settings=settings, device=device
         )
         self._seeded = lambda step: seeded(device, settings.seed, step, rank)
         self._coming: Iterator[Batch] | None = None
