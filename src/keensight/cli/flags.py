@@ -23,9 +23,7 @@ def add_flags(
         default = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
         text = f"{field.description}" + (f" Default: {default}." if default not in ("", None) else "")
         options: dict[str, Any] = {}
-        if field.annotation is bool:
-            options["action"] = argparse.BooleanOptionalAction if field.default else "store_true"
-        elif field.annotation == bool | None:
+        if field.annotation in (bool, bool | None):  # even one that is off by default, since a preset may set it
             options["action"] = argparse.BooleanOptionalAction
         elif get_origin(field.annotation) is tuple:
             options |= {"nargs": "+", "action": "extend"}
