@@ -31,7 +31,10 @@ class Camera:
         self.probe = Probe()
         self.publisher = self.probe.camera()
         self.answers = {}
-        self.probe.node.create_subscription(message_class(msg_types.DETECTIONS), output, self._hear, 100, raw=True)
+        self.listen(output, message_class(msg_types.DETECTIONS))
+
+    def listen(self, topic, kind):
+        self.probe.node.create_subscription(kind, topic, self._hear, 100, raw=True)
 
     def load(self, size):
         self.messages = [encode_image(Frame(image)) for image in common.road_frames(size, 10)]

@@ -1,5 +1,6 @@
 """Beside Ultralytics' fastest export, with no flags: python -m benchmarks.peers [python] [video] [node] [uav]"""
 
+import os
 import sys
 import tempfile
 from itertools import islice
@@ -13,6 +14,7 @@ from benchmarks.overview import new_camera
 from keensight import open_source
 from keensight.detect import offline
 from keensight.io.ros import msg_types
+from tests.support.assets import coco_checkpoint
 from tests.support.programs import KEENSIGHT, measured
 from tests.support.video import write_video
 
@@ -47,18 +49,37 @@ def video():
 
 
 def node():
+    """The variable YOLO_ROS may give the command of yolo_ros's own node, whose messages must then be importable."""
     camera, rows = new_camera("detections"), []
     camera.load(FULL_HD)
+    if "YOLO_ROS" in os.environ:
+        from yolo_msgs.msg import DetectionArray
+
+        camera.listen("yolo/detections", DetectionArray)
     for name, export, shape, flags in contests():
-        peer = [sys.executable, "-m", "benchmarks.peer_node", export, shape]
-        times = [[], []]
-        for turn, command in list(enumerate([peer, [*KEENSIGHT, "run", "detector", *flags]])) * 3:
+        commands = {
+            "Keensight": [*KEENSIGHT, "run", "detector", *flags],
+            "A node around the export": [sys.executable, "-m", "benchmarks.peer_node", export, shape],
+        }
+        if "YOLO_ROS" in os.environ:
+            commands["yolo_ros"] = yolo_ros(common.shipped_checkpoint(name) if not flags else coco_checkpoint(), shape)
+        times = {each: [] for each in commands}
+        for each, command in list(commands.items()) * 3:
             with camera.serving(command):
-                times[turn].extend(camera.play(8, 35)[5:])
-        medians = np.nanmedian(times, axis=1)
-        rows.append([name, *(f"{each:.1f}" for each in medians), f"{medians[0] / medians[1]:.2f}×"])
+                times[each].extend(camera.play(2, 12)[3:] if each == "yolo_ros" else camera.play(8, 35)[5:])
+        medians = {each: np.nanmedian(own) for each, own in times.items()}
+        rows += [[name, each, f"{ms:.1f}", f"{ms / medians['Keensight']:.2f}×"] for each, ms in medians.items()]
     camera.probe.close()
-    common.table(["Publish to detections, ms", "A node around the export", "Keensight", ""], rows)
+    common.table(["Publish to detections", "", "ms", "Against Keensight"], rows)
+
+
+def yolo_ros(checkpoint, shape):
+    """It takes only a .pt file."""
+    height, width = shape.split(",")
+    values = {"model": checkpoint, "device": "cpu", "imgsz_height": height, "imgsz_width": width}
+    values |= {"threshold": 0.25, "image_reliability": 1}
+    command = [os.environ["YOLO_ROS"], "--ros-args", "-r", "image_raw:=image", "-r", "detections:=yolo/detections"]
+    return command + [word for name, value in values.items() for word in ("-p", f"{name}:={value}")]
 
 
 def uav():
