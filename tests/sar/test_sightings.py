@@ -1,5 +1,6 @@
 import csv
 import json
+from contextlib import closing
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -8,12 +9,17 @@ import numpy as np
 import pytest
 import shapely
 
+from keensight import Detections
 from keensight.core.errors import KeensightError
 from keensight.core.pose import OPTICAL, Pose
 from keensight.core.position import Position
 from keensight.geo.settings import GeoSettings
+from keensight.io.writers import JSONL, JsonlWriter
 from keensight.pipeline.pipeline import Pipeline
+from keensight.report.frames import Frames
+from keensight.sar.association import Hit, Observation, associate
 from keensight.sar.journal_reader import read_journal
+from keensight.sar.sighting import Sighting
 from keensight.sar.sightings import Sightings
 from tests.support.flights import DOWN, START, box_on, frame_with, greenery, mavros, metres_from
 from tests.support.programs import keensight
@@ -52,6 +58,28 @@ def test_each_person_is_one_sighting(exported):
     assert [each["hits"] for each in found] == [20, 20, 15]
     for sighting, point, tolerance in zip(found, three_people(19), (0.1, 0.1, 2), strict=True):
         assert np.hypot(*metres_from(Position.from_json(sighting["position"]), point)) < tolerance
+
+
+@pytest.mark.parametrize(("apart", "is_joined"), [(9, True), (30, False)])
+def test_wide_ellipses_do_not_hide_a_person_in_a_distant_sighting(apart, is_joined):
+    position = Position(np.zeros(3), np.diag([12.0**2, 2.0**2]))
+    rock = Sighting(1, 0, position=position, spot=np.zeros(2))
+    [partner] = associate([Hit(np.array([apart, 0]), position, None)], [rock], Observation("camera", 0, False, 6))
+    assert (partner is rock) == is_joined
+
+
+def test_the_last_photo_of_a_line_is_on_the_map(tmp_path):
+    """It adds little to the one before, but the next line does not cover that."""
+    pipeline = Pipeline(GeoSettings())
+    writer = JsonlWriter(tmp_path / JSONL)
+    for number, (x, y) in enumerate([(0, 0), (30, 0), (34, 0), (34, 30)]):
+        stamp = START + number * 10**9
+        result = pipeline(frame_with(mavros(Pose.of(x=x, y=y, z=50), stamp), stamp, IMAGE))
+        writer.write(result.frame, Detections(), camera=pipeline.geolocator.stored(result.camera))
+    writer.close()
+    with closing(Frames(tmp_path)) as frames:
+        frames.update()
+        assert [each.number for each in frames.key_frames] == [0, 1, 2, 3]
 
 
 def test_a_power_cut_loses_no_sighting_and_the_next_run_carries_on(tmp_path):

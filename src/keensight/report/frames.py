@@ -73,9 +73,13 @@ class Frames:
         lengths = (camera.pose.position[2] - stored["ground_z"]) / np.maximum(-rays[:, 2], _LEAST_DESCENT)
         corners = camera.known_origin().to_geodetic(camera.pose.position + rays * lengths[:, None])
         extent = np.ptp(corners, axis=0)
-        # The last of them is always the newest frame, until that shows enough new ground to stay.
-        if len(self.key_frames) > 1 and not self._last_stays:
+
+        def is_new() -> bool:
+            before = self.key_frames[-1].corners if self.key_frames else np.inf
+            return bool((np.abs(corners - before) > _NEW_GROUND * extent).any())
+
+        # The last of them is always the newest frame. It stays if it shows new ground, or the next one leaves it.
+        if len(self.key_frames) > 1 and not self._last_stays and not is_new():
             self.key_frames.pop()
-        before = self.key_frames[-1].corners if self.key_frames else np.inf
-        self._last_stays = bool((np.abs(corners - before) > _NEW_GROUND * extent).any())
+        self._last_stays = is_new()
         self.key_frames.append(KeyFrame(self, number, corners))

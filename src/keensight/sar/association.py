@@ -16,6 +16,7 @@ DRIFT_S = 20.0
 _WALK = 1.5  # metres a second
 _LONGEST_WALK = 4.0
 _LONGEST_WALK_ALIKE = 15.0  # for one who looks the same, and has left their place
+_MOST_ERROR = 10.0  # metres. Further apart, a second sighting does less harm than a person hidden behind a rock.
 _ALIKE = 14.0  # CIELAB units
 _UNLIKE = 40.0
 _CHI_95 = 2.4477
@@ -61,7 +62,7 @@ def associate(hits: Sequence[Hit], near: Sequence[Sighting], observation: Observ
         if isinstance(hit.position, Position):
             directions = offsets / gaps[:, None].clip(1e-6)
             variances = np.einsum("ni,nij,nj->n", directions, covariances + hit.position.covariance, directions)
-            error = drift * _CHI_95 * np.sqrt(variances.clip(0) / 2)
+            error = np.minimum(drift * _CHI_95 * np.sqrt(variances.clip(0) / 2), _MOST_ERROR)
             walk = np.where(has_left & (unlikeness < _ALIKE), np.minimum(_WALK * seconds, _LONGEST_WALK_ALIKE), 0)
             reach = np.where(unlikeness > _UNLIKE, gates, np.maximum(gates, SAME_SPOT + walk) + error)
             fitting = is_located & (gaps < reach)
