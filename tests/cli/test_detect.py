@@ -74,6 +74,7 @@ def test_an_interrupted_run_keeps_what_it_wrote(stop, coco_onnx, tmp_path, spawn
         time.sleep(0.05)
     run.send_signal(stop)
     status, count = run.wait(30), len(read_results(out))
+    assert ("The run was interrupted" in run.log.read_text()) == (stop != signal.SIGKILL)
     kept = [len(list(open_source(out / name))) for name in ("bag", "annotated.mp4")]
     assert 80 <= count < 2000
     if stop == signal.SIGKILL:

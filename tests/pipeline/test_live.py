@@ -102,6 +102,13 @@ def test_a_killed_live_search_is_not_replaced_by_the_same_command(spawn, tmp_pat
     assert "already exists" in keensight(*command, status=1).stderr
 
 
+def test_a_search_that_never_got_a_frame_says_so_and_fails(spawn, tmp_path):
+    search = spawn(*KEENSIGHT, "sar", f"udp://127.0.0.1:{free_port()}", "--out", tmp_path / "out", *SEARCH)
+    wait_for(lambda: "There is no video" in search.log.read_text())
+    search.send_signal(signal.SIGINT)
+    assert search.wait(60) == 130 and "nothing was searched" in search.log.read_text()
+
+
 @pytest.mark.parametrize(
     "address", ["rtsp://me:p@ss/w@cam:554/live", "rtsp://cam:554/user=me&password=x", "rtsp://cam:554?token=x"]
 )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from importlib import import_module
 
-from keensight.core.program import run_program
+from keensight.core.program import run_program, was_signalled
 
 COMMANDS = {
     "demo": "Replay a source through the live nodes over DDS, and write a report.",
@@ -29,7 +29,11 @@ _ENDED_BY_SIGNAL = ("demo", "run")
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     command = arguments[0] if arguments else ""
-    return run_program(lambda: _dispatch(command, arguments), stopped_status=0 if command in _ENDED_BY_SIGNAL else None)
+    stopped_status = 0 if command in _ENDED_BY_SIGNAL else None
+    status = run_program(lambda: _dispatch(command, arguments), stopped_status=stopped_status)
+    if status and was_signalled():
+        print("Stopped before the end.", file=sys.stderr)
+    return status
 
 
 def _dispatch(command: str, arguments: list[str]) -> int | None:

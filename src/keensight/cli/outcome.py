@@ -21,6 +21,8 @@ def announce(outcome: "Outcome") -> None:
         print(f"The run did not finish. What it has written so far is in {folder}, and the same command runs it again.")
         return
     print(f"{outcome.detections} detections in {outcome.frames} frames.")
+    if outcome.sightings:
+        print(f"Sightings to review: {outcome.sightings}.")
     for kind, frames in outcome.recognised.items():
         print(f"Searched as {kind}: {frames} frames.")
     for assumption in outcome.assumptions:

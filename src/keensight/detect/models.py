@@ -97,6 +97,6 @@ def _download(repository: str, filename: str) -> Path:
             raise ModelError(
                 f"Cannot download {filename} from the model hub ({type(error).__name__}). On a connected machine, "
                 f"get https://huggingface.co/{repository}/resolve/main/{filename} and pass the file: "
-                f"--model {filename}, or make demo MODEL=path/to/{filename}"
+                f"--model {filename}"
             ) from error
     return folder / filename

@@ -81,7 +81,7 @@ class PoseEstimator:
             ranged_point=None if camera.ranged_point is None else position + turn.apply(camera.ranged_point - position),
             assumptions=(
                 *camera.assumptions,
-                "The recorded heading is wrong, so that of the overlapping photos counts.",
+                "The recorded heading is wrong, and was corrected from overlapping photos.",
             ),
         )
 

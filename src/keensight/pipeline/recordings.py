@@ -99,6 +99,9 @@ def run_recording(
         except KeyboardInterrupt:
             if not job.source.is_live:  # else that is how it ends
                 raise
+    if job.source.is_live and not results.outcome.frames:
+        log.error("No frame came from the stream, so nothing was searched or written. Check its address.")
+        raise KeyboardInterrupt
     return results.outcome
 
 

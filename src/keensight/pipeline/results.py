@@ -155,7 +155,7 @@ class Results:
         interrupted = isinstance(error, KeyboardInterrupt)
         complete = error is None or (interrupted and not self._job.source)  # that is how a live run ends
         self._sum_up()
-        warnings = list(self.outcome.left_out)
+        warnings = self.outcome.left_out
         if not complete:
             reason = "was interrupted" if interrupted else f"failed ({error})"
             warnings.insert(0, f"The run {reason}. These are its results up to that point.")

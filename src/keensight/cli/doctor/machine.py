@@ -121,7 +121,8 @@ def check_models(names: Sequence[str], backend: str) -> Iterator[Finding]:
         if not hits and models.locate(name).parent == models.SHIPPED:
             yield Finding("FAIL", f"model {name}", f"{text} Try --backend onnxruntime, or reinstall Keensight.")
         elif milliseconds > _SLOW_MS:
-            yield Finding("warn", f"model {name}", f"{text} For 10 Hz, use aerial-fast or a lower --imgsz.")
+            remedy = "a lower --imgsz" if name == "aerial-fast" else "aerial-fast or a lower --imgsz"
+            yield Finding("warn", f"model {name}", f"{text} For 10 Hz, use {remedy}.")
         elif not hits:
             yield Finding("note", f"model {name}", f"{text} That is usual for a model of views from the ground.")
         else:

@@ -47,7 +47,9 @@ class FrameViewer {
     Object.assign(this, { flight, number });
     const request = ++this.requests;
     const picture = element("img", { src: `frames/${flight}/${number}/picture?${this.epoch}` });
-    const [frame] = await Promise.all([ask(`frames/${flight}/${number}`), picture.decode()]).catch(() => []);
+    byId("frame-name").textContent = "Loading the frame…";
+    const patience = 60000;  // a busy computer may take long to open a flight's bag
+    const [frame] = await Promise.all([ask(`frames/${flight}/${number}`, undefined, patience), picture.decode()]).catch(() => []);
     if (request !== this.requests) return;
     this.layers.clearLayers();
     this.bounds = frame && L.latLngBounds([-picture.naturalHeight, 0], [0, picture.naturalWidth]);

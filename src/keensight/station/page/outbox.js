@@ -2,9 +2,9 @@
 const TIMEOUT_MS = 3000;
 const RETRY_MS = 500;
 
-async function ask(address, body) {
+async function ask(address, body, timeout = body === undefined ? TIMEOUT_MS : 5 * TIMEOUT_MS) {
   const sending = body === undefined ? {} : { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(address, { ...sending, cache: "no-store", signal: AbortSignal.timeout(body === undefined ? TIMEOUT_MS : 5 * TIMEOUT_MS) });
+  const response = await fetch(address, { ...sending, cache: "no-store", signal: AbortSignal.timeout(timeout) });
   if (!response.ok) throw Object.assign(new Error(await response.text()), { isAnswer: true });
   return response.json();
 }
