@@ -78,7 +78,9 @@ def test_labels_follow_their_pixels_through_augmentation(bars, step):
     batch = Augmenter(open_dataset(bars, "train").samples, settings, 128, 32).batch(step, [0], CPU)
     points, bright = cell_centres(batch.pixels.shape[2:], [1], CPU), batch.pixels[0, 0].flatten() > 125
     labelled, ignored = (cells_within(found[0], points).any(dim=0) for found in (batch.objects, batch.ignored))
-    assert (bright & ~labelled & ~ignored).sum() <= 0.1 * bright.sum() + 5
+    # A bar is drawn a little wider than its label, and enlarging blurs that rim further out.
+    core = cv2.erode(bright.view(batch.pixels.shape[2:]).byte().numpy(), np.ones((5, 5)), borderValue=0).ravel() > 0
+    assert (torch.tensor(core) & ~labelled & ~ignored).sum() <= 0.02 * core.sum() + 5
     assert (bright & labelled).sum() >= 0.35 * labelled.sum()
 
 
