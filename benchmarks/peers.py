@@ -64,9 +64,9 @@ def node():
         if "YOLO_ROS" in os.environ:
             commands["yolo_ros"] = yolo_ros(common.shipped_checkpoint(name) if not flags else coco_checkpoint(), shape)
         times = {each: [] for each in commands}
-        for each, command in list(commands.items()) * 3:
+        for each, command in list(commands.items()) * 2:
             with camera.serving(command):
-                times[each].extend(camera.play(2, 12)[3:] if each == "yolo_ros" else camera.play(8, 35)[5:])
+                times[each].extend(camera.play(1.5, 10)[2:] if each == "yolo_ros" else camera.play(5, 30)[5:])
         medians = {each: np.nanmedian(own) for each, own in times.items()}
         rows += [[name, each, f"{ms:.1f}", f"{ms / medians['Keensight']:.2f}×"] for each, ms in medians.items()]
     camera.probe.close()
