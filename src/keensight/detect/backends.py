@@ -23,6 +23,7 @@ _PROVIDERS = {
     "cuda": "CUDAExecutionProvider",
     "onnxruntime": "CPUExecutionProvider",
 }
+_FIRST_TO_CHAIN = (2026, 5)  # of the OpenVINO releases that were tried. 2025.2 gives wrong boxes.
 _usual_threads = 0
 _first_array = threading.Lock()  # OpenVINO's bindings deadlock if two threads are the first to ask them for an array
 
@@ -75,12 +76,13 @@ def open_backend(name: str, threads: int) -> Backend:
 
 class OpenVino:
     on_cpu = fuses_activations = True
-    chains_steps = platform.machine() == "x86_64"
 
     def __init__(self, threads: int) -> None:
         if not find_spec("openvino"):
             raise ModelError("OpenVINO is not installed. Use --backend auto, or run: pip install openvino")
         runtime = offline.openvino()
+        release = tuple(int(part) for part in runtime.__version__.split(".")[:2])
+        self.chains_steps = platform.machine() == "x86_64" and release >= _FIRST_TO_CHAIN
         self._core = runtime.Core()
         # Unpinned, so that two nodes on one machine do not settle on the same cores.
         self._config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}

@@ -10,8 +10,7 @@ import onnx
 
 from keensight.core.errors import KeensightError, ModelError
 from keensight.core.frame import Frame, Image
-from keensight.detect import half, models, quantize
-from keensight.detect.backends import OpenVino
+from keensight.detect import backends, half, models, quantize
 from keensight.detect.detector import Detector
 from keensight.detect.graph import CONF_KEY, FAST_SILU_KEY, IOU_KEY, PURPOSE_KEY, Graph
 from keensight.detect.settings import ExportSettings
@@ -66,7 +65,8 @@ def export(model: str, out: Path, *, calibration: Iterable[Frame] | None = None,
 
 def _checked_int8(float_model: Path, int8_model: Path, images: Sequence[Image]) -> float:
     """The agreement. The file is marked for the fast SiLU, unless it agrees only without."""
-    if not OpenVino.chains_steps:  # this machine cannot check it
+    names = backends.candidates("auto", on_cpu=True)
+    if not any(backends.open_backend(name, 0).chains_steps for name in names):  # this machine cannot check it
         return quantize.check_agreement(float_model, int8_model, images)
     unmarked = int8_model.read_bytes()
     marked = onnx.load_model_from_string(unmarked)
