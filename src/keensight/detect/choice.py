@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keensight.core.detections import Detections
-from keensight.detect import backends
+from keensight.detect import backends, models
 from keensight.detect.agreement import MIN_AGREEMENT, agreement
 from keensight.detect.settings import BackendName
 from keensight.io.cache import cached
@@ -108,8 +108,9 @@ def _run_trial(name: str) -> list[_Trial]:
 
 
 def _machine() -> tuple[object, ...]:
-    """All that the timing depends on: the processor, and the runtimes as they were installed."""
+    """All that the timing depends on: the processor, and the runtimes and Keensight as they were installed."""
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     processor = sorted({line for line in lines if line.startswith(("model name", "CPU part", "flags", "Features"))})
     files = [spec.origin for name in ("onnxruntime", "openvino") if (spec := find_spec(name)) and spec.origin]
+    files += [str(models.locate(name)) for name in models.FORMS["aerial"].values()]
     return platform.machine(), processor, os.cpu_count(), [Path(file).stat().st_mtime for file in files]

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from keensight.core.boxes import one_box_each
+from keensight.core.classes import group_of
 from keensight.detect import backends, models
 from keensight.detect.agreement import PRESENT
 from keensight.detect.blueprint import ModelFile
@@ -29,7 +30,9 @@ def _try(name: str) -> None:
     sharers = backends.usable_cores() if backend.on_cpu else 1
     for precision, model in models.FORMS["aerial"].items():
         network = Network(ModelFile(models.locate(model)), backend, _SIZE[0])
-        run = partial(network.candidates, picture, "bgr", PRESENT, np.array(network.info.names, object))
+        # Where car and truck score alike, rounding decides between them, and that is no fault of the back end.
+        groups = np.array([group_of(label) for label in network.info.names], object)
+        run = partial(network.candidates, picture, "bgr", PRESENT, groups)
         found = one_box_each(run()[0], network.info.iou, 100)
         milliseconds = 1000 * min(timeit.repeat(run, timer=clock, number=1, repeat=_RUNS)) / sharers
         columns = [found.boxes.tolist(), found.scores.tolist(), found.labels.tolist()]
