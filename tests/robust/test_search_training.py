@@ -5,12 +5,16 @@ import sys
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from keensight import Localiser
 from keensight.core.errors import KeensightError
 from keensight.detect import models
 from keensight.robust.search import cutouts
+from keensight.robust.search.opinion import discriminant
 from keensight.robust.search.photos import Photo
+from keensight.sar.network import Network
+from keensight.sar.verifier import opinion_crops
 from tests.support.flights import Forest, greenery
 from tests.support.programs import keensight
 
@@ -33,6 +37,7 @@ def sites(tmp_path):
 def test_a_team_retrains_the_search_offline_and_runs_it_without_torch(sites, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     train = ["train", sites / "labelled", "--preset", "search", "--minutes", 0.05, "--batch", 8, "--out", sites / "out"]
+    train += ["--opinion-views", 16]
     refused = keensight(*train, "--ground", sites / "empty", "--val", sites / "empty", status=1)
     assert "both trained on and in --val" in refused.stderr
     done = keensight(*train, "--ground", sites / "empty", "--val", sites / "other site é")
@@ -74,3 +79,27 @@ def test_a_real_person_is_cut_out_along_their_outline():
     blue, green, red = sprite.shading[sprite.parts > 0].mean(axis=0)
     assert red > 3 * max(blue, green) and sprite.parts.sum() == pytest.approx(np.pi * 10 * 22 * (54 / 48) ** 2, rel=0.2)
     assert not cutouts.things([photo], [sprite], random)  # its only salient spot is that person
+
+
+@pytest.mark.slow
+def test_the_second_opinion_is_fitted_alone_and_follows_the_teams_own_ground(sites):
+    for seed in range(2):  # in these, the one who is labelled is a grey disc
+        image = greenery((400, 300), seed).copy()
+        cv2.circle(image, (200, 150), 14, (200, 200, 200), cv2.FILLED)
+        cv2.imwrite(str(sites / f"labelled/images/{seed}.png"), image)
+        (sites / f"labelled/labels/{seed}.txt").write_text("0 0.5 0.5 0.07 0.093")
+    only_the_opinion = "--epochs", 0, "--minutes", 0.1, "--opinion-views", 400
+    keensight("train", sites / "labelled", "--preset", "search", *only_the_opinion, "--out", sites / "out")
+    shipped, own = Network("search"), Network(str(sites / "out/model.onnx"))
+    disc = opinion_crops(image, np.array([[186.0, 136, 214, 164]]))
+    assert own.second_opinion(disc) > shipped.second_opinion(disc) + 0.3
+    np.testing.assert_allclose(own.examine_closely(disc), shipped.examine_closely(disc), atol=0.05)
+
+
+def test_the_discriminant_is_zero_midway_however_rare_people_are():
+    features = torch.randn(4000, 3, generator=torch.Generator().manual_seed(0))
+    is_person = torch.arange(4000) < 400
+    features[:, 0] = 100 + 10 * (features[:, 0] + 4 * is_person)
+    weight, bias = discriminant(features, is_person)
+    answers = features @ weight + bias
+    assert [float(answers[rows].mean()) for rows in (is_person, ~is_person)] == pytest.approx([2, -2], abs=0.15)

@@ -55,11 +55,13 @@ class Network:
         backend = backends.open_backend(choice.fastest("auto", ["float"], on_cpu=True)[0][0], 0)
 
         def compiled(count: int, shape: tuple[int, int], *outputs: str) -> backends.Session:
-            return backend.compile(self._key, (count * shape[0], shape[1]), lambda: self._graph(count, shape, outputs))
+            key = f"{self._key}-{outputs[0]}"
+            return backend.compile(key, (count * shape[0], shape[1]), lambda: self._graph(count, shape, outputs))
 
         self._tile = compiled(1, _TILE, "answers", "features")
         self._crops = compiled(_CROPS_AT_ONCE, (CROP_SIDE, CROP_SIDE), "answers", "embedding")
         self._close = compiled(_CLOSE_AT_ONCE, (CLOSE_SIDE, CLOSE_SIDE), "close_answers")
+        self._opinion = compiled(_CLOSE_AT_ONCE, (CLOSE_SIDE, CLOSE_SIDE), "opinion")
 
     def scan(self, bgr: Image) -> Scan:
         height, width = bgr.shape[:2]
@@ -82,17 +84,23 @@ class Network:
 
     def examine(self, crops: Array) -> tuple[Array, Array]:
         """The answers and the embedding of each crop, as (crop, channel, row, column)."""
-        answers, embeddings = self._in_batches(self._crops, crops, (CHANNELS, EMBEDDING))
+        cells = (CROP_SIDE // STRIDE,) * 2
+        answers, embeddings = self._in_batches(self._crops, crops, [(CHANNELS, *cells), (EMBEDDING, *cells)])
         return answers, embeddings
 
     def examine_closely(self, crops: Array) -> Array:
         """The larger part's answers, for crops of CLOSE_SIDE."""
-        return self._in_batches(self._close, crops, (CHANNELS,))[0]
+        cells = (CLOSE_SIDE // STRIDE,) * 2
+        return self._in_batches(self._close, crops, [(CHANNELS, *cells)])[0]
 
-    def _in_batches(self, model: backends.Session, crops: Array, channels: tuple[int, ...]) -> list[Array]:
+    def second_opinion(self, crops: Array) -> Array:
+        """For colour crops of CLOSE_SIDE: above 0 where one is more like a person than like what passes for one."""
+        return self._in_batches(self._opinion, crops, [(1, 1, 1)])[0].ravel()
+
+    def _in_batches(self, model: backends.Session, crops: Array, shapes: list[tuple[int, ...]]) -> list[Array]:
         side = crops.shape[1]
         at_once = len(model.pixels) // side
-        results = [np.empty((len(crops), count, side // STRIDE, side // STRIDE), np.float32) for count in channels]
+        results = [np.empty((len(crops), *shape), np.float32) for shape in shapes]
         with self._lock:
             for start in range(0, len(crops), at_once):
                 batch = crops[start : start + at_once]

@@ -15,11 +15,11 @@ _RARE_SIDE = 26.0
 _MOST_SAMPLED_CELLS = 4000
 
 
-def person_shapes(scan: Scan) -> Detections:
-    """Where the network sees a person. Its strength is the odds."""
-    rows, columns = _peaks(scan.answers[PERSON_LOGIT], _FAINTEST_LOGIT, _MOST_SHAPES)
-    answers = scan.answers[:, rows, columns].T
-    return hits(decode_boxes(answers, rows, columns), np.exp(answers[:, PERSON_LOGIT].clip(max=20)), "shape")
+def person_shapes(answers: Array) -> Detections:
+    """Where a scan's answers show a person. Its strength is the odds."""
+    rows, columns = _peaks(answers[PERSON_LOGIT], _FAINTEST_LOGIT, _MOST_SHAPES)
+    best = answers[:, rows, columns].T
+    return hits(decode_boxes(best, rows, columns), np.exp(best[:, PERSON_LOGIT].clip(max=20)), "shape")
 
 
 def rare_features(scan: Scan) -> Detections:

@@ -76,7 +76,7 @@ class Scanner:
 
     def _proposals(self, frame: Frame, bgr: Image, levels: list[Level], first: Scan) -> list[Detections]:
         scans = [first, *(self._scan(bgr, level) for level in levels[1:])]
-        shapes = [_in_frame(person_shapes(scan), level) for scan, level in zip(scans, levels, strict=True)]
+        shapes = [_in_frame(person_shapes(scan.answers), level) for scan, level in zip(scans, levels, strict=True)]
         finest = Level(scales.finest_scale(frame), 0, frame.size[1])
         is_guess = not (self._person_pixels or frame.pose)
         if (
@@ -85,7 +85,7 @@ class Scanner:
             and finest.scale > 1.3 * levels[0].scale
             and self._are_small(shapes[0], levels[0])
         ):
-            shapes.append(_in_frame(person_shapes(self._scan(bgr, finest)), finest))
+            shapes.append(_in_frame(person_shapes(self._scan(bgr, finest).answers), finest))
         found = Detections.join(shapes)
         found = found[np.argsort(-found.scores, kind="stable")]
         return [

@@ -13,23 +13,31 @@ from keensight.sar.network import CLOSE_SIDE, CROP_SIDE, PERSON_LOGIT, STRIDE, N
 
 _FIRST_SIZE = 28.0  # of the proposal's longer side, in the crop's pixels
 _CLOSE_SIZE = 36.0
+_OPINION_SIZE = 52.0
 _MOST_ZOOM = 3.0
-_WORTH_A_CLOSE_LOOK = -1.8
+_WORTH_A_CLOSE_LOOK = -0.7  # the first logit, with its support
 _CLOSE_WEIGHT = 0.7
 
 
-def verify(network: Network, bgr: Image, proposals: Detections) -> Detections:
-    """The same proposals with the network's logits as scores, its features, and its boxes where it sees somebody."""
+def verify(network: Network, bgr: Image, proposals: Detections, support: Array) -> Detections:
+    """The same proposals with the network's logits as scores, its features, and its boxes where it sees somebody.
+
+    `support` is what the proposers' evidence will add to each logit.
+    """
     first = _Crops(bgr, proposals.boxes, _FIRST_SIZE, CROP_SIDE)
     answers, embeddings = network.examine(first.pixels)
     logits, boxes, cells = first.likeliest(answers, reach=15)
-    likely = logits > _WORTH_A_CLOSE_LOOK
+    likely = logits + support > _WORTH_A_CLOSE_LOOK
     close = _Crops(bgr, boxes[likely], _CLOSE_SIZE, CLOSE_SIDE)
     again, closer, _ = close.likeliest(network.examine_closely(close.pixels), reach=9)
     logits[likely] += _CLOSE_WEIGHT * (again - logits[likely])
     boxes[likely] += _CLOSE_WEIGHT * (closer - boxes[likely])
     boxes[~likely] = proposals.boxes[~likely]
     return replace(proposals, boxes=boxes, scores=logits, features=embeddings[cells])
+
+
+def opinion_crops(bgr: Image, boxes: Array) -> Array:
+    return _Crops(bgr, boxes, _OPINION_SIZE, CLOSE_SIDE).pixels
 
 
 class _Crops:

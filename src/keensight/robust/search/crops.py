@@ -72,7 +72,7 @@ class CropMaker:
         self._shares = np.cumsum([_SHARES[kind] for kind in self._kinds])
         self._odds = {kind: odds.cumsum() for kind, odds in self._odds.items()}
 
-    def crop(self, random: Generator, mistakes: Sequence[Place] = ()) -> Crop:
+    def crop(self, random: Generator, mistakes: Sequence[Place] = (), side: int = SIDE) -> Crop:
         kind = self._kinds[_draw(self._shares, random)]
         if kind == "mistake" and mistakes:
             place = mistakes[int(random.integers(len(mistakes)))]
@@ -80,7 +80,7 @@ class CropMaker:
         else:
             place = self._place(kind, random)
         photo = self.photos[place.photo]
-        crop = _cut(photo, place, SIDE, random)
+        crop = _cut(photo, place, side, random)
         if kind == "drawn":
             self._draw_in_colour(crop, random)
         elif kind == "drawn warm":
@@ -121,8 +121,10 @@ class CropMaker:
         light = Light.on(image, random)
         for _ in range(random.choice([0, 1, 2, 3])):
             texture = _cut(*self._any_ground(random), SPRITE_SIDE, None).image
-            self._paster.other(image, random.random(2) * SIDE, _log_uniform(10, 56, random), light, texture, random)
-        for centre, size in _places_for_people(random):
+            self._paster.other(
+                image, random.random(2) * len(image), _log_uniform(10, 56, random), light, texture, random
+            )
+        for centre, size in _places_for_people(len(image), random):
             _label(crop, *self._paster.person(image, centre, size, light, random))
         crop.image = image.clip(0, 255).astype(np.uint8)
 
@@ -137,8 +139,8 @@ class CropMaker:
             grey = (grey - grey.mean()) * random.choice([-1, 1]) * random.uniform(5, 35) / (grey.std() + 2)
             image = np.dstack([grey + random.uniform(35, 125)] * 3).astype(np.float32)
         for _ in range(random.choice([0, 0, 1, 2])):
-            self._paster.warm_stone(image, random.random(2) * SIDE, _log_uniform(10, 60, random), random)
-        for centre, size in _places_for_people(random):
+            self._paster.warm_stone(image, random.random(2) * len(image), _log_uniform(10, 60, random), random)
+        for centre, size in _places_for_people(len(image), random):
             _label(crop, *self._paster.warm_person(image, centre, size, random))
         crop.image = image.clip(0, 255).astype(np.uint8)
 
@@ -171,9 +173,9 @@ def _log_uniform(low: float, high: float, random: Generator) -> float:
     return low * (high / low) ** random.random()
 
 
-def _places_for_people(random: Generator) -> list[tuple[Array, float]]:
+def _places_for_people(side: int, random: Generator) -> list[tuple[Array, float]]:
     size = _log_uniform(*_SIZES, random)
-    centres = [random.uniform(0.15, 0.85, 2) * SIDE for _ in range(random.choice([0, 1, 1, 1, 2, 2]))]
+    centres = [random.uniform(0.15, 0.85, 2) * side for _ in range(random.choice([0, 1, 1, 1, 2, 2]))]
     if len(centres) == 2 and (random.random() < 0.3 or math.dist(*centres) < 0.6 * size):  # side by side
         angle = random.uniform(0, math.tau)
         centres[1] = centres[0] + random.uniform(0.6, 1.1) * size * np.array([math.cos(angle), math.sin(angle)])
@@ -222,7 +224,7 @@ def _with_hard_ones_ignored(crop: Crop) -> Crop:
     """Too small, too large, or mostly outside."""
     boxes = crop.people
     sizes = boxes[:, 2:] - boxes[:, :2]
-    inside = boxes[:, 2:].clip(0, SIDE) - boxes[:, :2].clip(0, SIDE)
+    inside = boxes[:, 2:].clip(0, len(crop.image)) - boxes[:, :2].clip(0, len(crop.image))
     longer = sizes.max(axis=1)
     usable = (
         (longer >= _LEARNT_SIZES[0]) & (longer <= _LEARNT_SIZES[1]) & (inside.prod(axis=1) > 0.6 * sizes.prod(axis=1))

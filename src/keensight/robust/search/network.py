@@ -1,19 +1,13 @@
 """The `search` network in torch: a small part that scans frames, and a larger one that looks closely."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
-import onnx
 import torch
-from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
 from keensight.core.errors import ModelError
 from keensight.detect import offline
-from keensight.detect.half import narrow_weights, widen_weights
-from keensight.detect.tracing import traced
 from keensight.sar.network import CHANNELS, EMBEDDING, PERSON_LOGIT
 
 SCAN_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
@@ -87,7 +81,7 @@ def _doubled(features: Tensor) -> Tensor:
     return functional.interpolate(features, scale_factor=2)
 
 
-def _backbone(name: str, *, pretrained: bool) -> Any:
+def backbone_named(name: str, *, pretrained: bool) -> Any:
     offline.huggingface_hub()
     import timm
 
@@ -102,8 +96,8 @@ def _backbone(name: str, *, pretrained: bool) -> Any:
 class SearchNetwork(nn.Module):
     def __init__(self, *, pretrained: bool) -> None:
         super().__init__()
-        self.scanner = _Scanner(_backbone(SCAN_BACKBONE, pretrained=pretrained))
-        self.close_look = _CloseLook(_backbone(CLOSE_BACKBONE, pretrained=pretrained))
+        self.scanner = _Scanner(backbone_named(SCAN_BACKBONE, pretrained=pretrained))
+        self.close_look = _CloseLook(backbone_named(CLOSE_BACKBONE, pretrained=pretrained))
         self.register_buffer("mean", 255 * torch.tensor(_MEAN).view(1, 3, 1, 1), persistent=False)
 
     def forward(self, bgr: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -115,42 +109,3 @@ class SearchNetwork(nn.Module):
     def normalised(self, bgr: Tensor) -> Tensor:
         """From bytes as (image, row, column, channel)."""
         return (bgr.float().permute(0, 3, 1, 2) - self.get_buffer("mean")) * (1 / (255 * _DEVIATION))
-
-    def load_onnx(self, path: Path) -> None:
-        """Its batch norms were folded in, so here they only add a bias. `unfold_batch_norms` restores them."""
-        graph = onnx.load(path, load_external_data=False).graph
-        widen_weights(graph)
-        stored = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in graph.initializer}
-        nodes = [node for node in graph.node if node.op_type == "Conv"]
-        try:
-            for (conv, norm), node in zip(self._convolutions(), nodes, strict=True):
-                conv.weight.data.copy_(stored[node.input[1]])
-                bias = conv.bias
-                if norm:
-                    norm.reset_parameters()
-                    norm.get_buffer("running_var").fill_(1 - norm.eps)
-                    bias = norm.bias
-                assert bias is not None
-                bias.data.copy_(stored[node.input[2]])
-        except (RuntimeError, LookupError, ValueError):
-            raise ModelError(f"{path} is not a search network. Give search, or one that this preset made.") from None
-
-    def to_onnx(self, metadata: Mapping[str, object]) -> bytes:
-        free = {0: "images", 2: "rows", 3: "columns"}
-        axes = {
-            "bgr": {0: "images", 1: "height", 2: "width"},
-            "answers": free,
-            "embedding": free,
-            "features": {0: "images", 2: "coarse_rows", 3: "coarse_columns"},
-            "close_answers": free,
-        }
-        example = torch.zeros(1, 64, 64, 3, dtype=torch.uint8)
-        model = onnx.load_model_from_string(traced(self.cpu().eval(), example, axes, metadata))
-        narrow_weights(model.graph)
-        return model.SerializeToString()
-
-    def _convolutions(self) -> Iterator[tuple[nn.Conv2d, nn.BatchNorm2d | None]]:
-        layers = [module for module in self.modules() if isinstance(module, (nn.Conv2d, nn.BatchNorm2d))]
-        for layer, following in zip(layers, [*layers[1:], None], strict=True):
-            if isinstance(layer, nn.Conv2d):
-                yield layer, following if isinstance(following, nn.BatchNorm2d) else None

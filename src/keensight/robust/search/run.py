@@ -19,7 +19,9 @@ from keensight.robust.compute import choose_device, own_cores
 from keensight.robust.job import CHECKPOINT, JobFolder
 from keensight.robust.loop import Budget, Loop
 from keensight.robust.search.crops import CropMaker
+from keensight.robust.search.model import SearchModel
 from keensight.robust.search.network import SearchNetwork
+from keensight.robust.search.opinion import fit_opinion
 from keensight.robust.search.photos import Photo, PhotoStore
 from keensight.robust.search.settings import SearchTrainSettings
 from keensight.robust.search.thresholds import choose_thresholds
@@ -42,7 +44,7 @@ def train_search(data: Path, out: Path, settings: SearchTrainSettings, *, overwr
     inputs = [data, *paths_among(settings.given())]
     with JobFolder(out, "train", [MODEL], overwrite=overwrite, inputs=inputs) as folder:
         torch.manual_seed(settings.seed)
-        network = SearchNetwork(pretrained=settings.scratch)
+        model = SearchModel(pretrained=settings.scratch)
         thresholds = {"colour": 0.0, "thermal": 0.0} if settings.scratch else Network(settings.model).thresholds
         for site in map(user_path, settings.val):
             if site.resolve() in [
@@ -52,26 +54,34 @@ def train_search(data: Path, out: Path, settings: SearchTrainSettings, *, overwr
             next(labelled_frames(site, "val", limit=1))  # a wrong path is refused now, and not after the training
         crops = _read_data(data, settings)
         if not settings.scratch:
-            network.load_onnx(models.locate(settings.model))
-            random = np.random.default_rng(settings.seed)
-            unfold_batch_norms(network, torch.from_numpy(np.stack([crops.crop(random).image for _ in range(128)])))
+            model.load_onnx(models.locate(settings.model))
         recipe = {"job": "search", "data": f"{len(crops.photos)} images"} | settings.model_dump(mode="json")
-        folder.claim(recipe, may_change=["val", "alarms"])
-        budget = Budget(
-            -(-settings.epochs * _CROPS_AN_EPOCH // settings.batch), settings.minutes, settings.checkpoint_seconds
-        )
-        Loop(SearchTrainer(network, crops, settings, device), folder, budget).run()
-        verdict = _finish(network, thresholds, folder.work / MODEL, settings)
+        folder.claim(recipe, may_change=["val", "alarms", "opinion_views"])
+        if settings.epochs:
+            _train(model.network, crops, settings, folder, device)
+        fit_opinion(model.opinion, model.network.to(device), crops, settings.opinion_views, settings.seed)
+        verdict = _finish(model, thresholds, folder.work / MODEL, settings)
         folder.commit(discard=[CHECKPOINT])
     return verdict
 
 
-def _finish(network: SearchNetwork, thresholds: dict[str, float], path: Path, settings: SearchTrainSettings) -> str:
-    write_atomically(path, network.to_onnx({THRESHOLDS_KEY: json.dumps(thresholds)}))
+def _train(
+    network: SearchNetwork, crops: CropMaker, settings: SearchTrainSettings, folder: JobFolder, device: torch.device
+) -> None:
+    if not settings.scratch:
+        random = np.random.default_rng(settings.seed)
+        unfold_batch_norms(network, torch.from_numpy(np.stack([crops.crop(random).image for _ in range(128)])))
+    steps = -(-settings.epochs * _CROPS_AN_EPOCH // settings.batch)
+    budget = Budget(steps, settings.minutes, settings.checkpoint_seconds)
+    Loop(SearchTrainer(network, crops, settings, device), folder, budget).run()
+
+
+def _finish(model: SearchModel, thresholds: dict[str, float], path: Path, settings: SearchTrainSettings) -> str:
+    write_atomically(path, model.to_onnx({THRESHOLDS_KEY: json.dumps(thresholds)}))
     if not settings.val:
         return "These weights are not scored, nor their thresholds set. Give --val, from sites that it has not seen."
     thresholds, verdict = choose_thresholds(path, thresholds, [*map(user_path, settings.val)], settings.alarms)
-    write_atomically(path, network.to_onnx({THRESHOLDS_KEY: json.dumps(thresholds)}))
+    write_atomically(path, model.to_onnx({THRESHOLDS_KEY: json.dumps(thresholds)}))
     return verdict
 
 

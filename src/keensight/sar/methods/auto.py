@@ -21,7 +21,7 @@ from keensight.sar.network import Network
 from keensight.sar.scanner import Scanner
 from keensight.sar.scene import Scene, SceneBuilder
 from keensight.sar.settings import LocaliserSettings
-from keensight.sar.verifier import verify
+from keensight.sar.verifier import opinion_crops, verify
 
 _FAINTEST_DETECTION = 0.08
 _SURE_DETECTION = 0.3
@@ -33,6 +33,10 @@ _WEIGHTS = {"shape": 0.3, "detector": 0.35, "anomaly": 0.2, "colour": 0.2, "ther
 """What the logarithm of each proposer's strength adds to the verifier's logit."""
 _LONE_WEIGHT = 1.2  # an odd colour or a warm spot says much in wilderness, and little in a town
 _MANY = 6
+_OPINION_WEIGHT = 0.5
+_NEUTRAL_OPINION = 0.5  # that of the usual false alarm in a town
+_BEYOND_RESCUE = -1.0  # so far below the threshold, a second opinion is not worth its time
+_USUAL_DOUBT = -1.0
 _VIVID = 1.7  # an odd colour's strength
 _MOST_VIVID = 2
 _DOUBTED = -1.5  # below the threshold, as a logit
@@ -89,12 +93,15 @@ class Auto:
 
     def _verified(self, camera: str, bgr: Image, lists: list[Detections], scenes: SceneBuilder) -> Detections:
         proposals = merged_evidence(Detections.join([hits(np.empty(0), np.empty(0), ""), *lists]))
-        found = verify(self._network, bgr, proposals)
+        assert proposals.evidence is not None
+        found = verify(self._network, bgr, proposals, _support(proposals.evidence))
         found = merged_evidence(found[np.argsort(-found.scores, kind="stable")])
         assert found.evidence is not None
         threshold = self._network.thresholds[camera]
         margins = np.maximum(found.scores, _HOPELESS) + _support(found.evidence) - threshold
         margins -= self._backgrounds[camera].excess(margins)
+        if camera == "colour":
+            margins += _OPINION_WEIGHT * (self._second_opinions(bgr, found, margins) - _NEUTRAL_OPINION)
         margins = _with_vivid_colours(margins, found.evidence, found.scores - threshold)
         odds = np.exp(found.scores.clip(max=12) - threshold).tolist()
         evidence = np.array([each | {"verifier": own} for each, own in zip(found.evidence, odds, strict=True)], object)
@@ -102,6 +109,12 @@ class Auto:
         found = found[np.argsort(-found.scores, kind="stable")]
         scenes.found_width = self._scanner.learn_size(found)
         return found
+
+    def _second_opinions(self, bgr: Image, found: Detections, margins: Array) -> Array:
+        is_open = margins > _BEYOND_RESCUE
+        opinions = np.full(len(found), _USUAL_DOUBT)
+        opinions[is_open] = self._network.second_opinion(opinion_crops(bgr, found.boxes[is_open]))
+        return opinions
 
 
 def _best(found: Detections, most: int = _MOST_SURE) -> Detections:
