@@ -23,9 +23,16 @@ YOLO = "import sys; sys.modules['openvino_telemetry'] = None; from ultralytics.c
 
 
 def contests():
-    """Each one's name, the peer's export, its input shape, and our flags."""
-    yield "COCO", common.peer_openvino((384, 640), True), "384,640", ["--model", common.our_model(int8=True)]
-    yield "aerial", common.peer_openvino((736, 1280), True, "aerial"), "736,1280", []
+    """Each one's name, the peer's export, its input shape, our flags, and the same weights as a .pt."""
+    flags = ["--model", common.our_model(int8=True)]
+    yield "COCO", common.peer_openvino((384, 640), True), "384,640", flags, coco_checkpoint()
+    yield (
+        "aerial",
+        common.peer_openvino((736, 1280), True, "aerial"),
+        "736,1280",
+        [],
+        common.shipped_checkpoint("aerial"),
+    )
 
 
 def python():
@@ -39,7 +46,7 @@ def video():
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "road.mp4")
         write_video(file, [cv2.resize(frame.image, FULL_HD) for frame in islice(open_source(common.VIDEO), 240)])
-        for name, export, shape, flags in contests():
+        for name, export, shape, flags, _ in contests():
             ours = [*KEENSIGHT, "detect", file, "--out", f"{folder}/ours", "--overwrite", *flags]
             peer = ["predict", f"model={export}", f"source={file}", f"imgsz={shape}", "device=cpu", f"project={folder}"]
             theirs = measured(sys.executable, "-c", YOLO, *peer)[0]
@@ -56,13 +63,13 @@ def node():
         from yolo_msgs.msg import DetectionArray
 
         camera.listen("yolo/detections", DetectionArray)
-    for name, export, shape, flags in contests():
+    for name, export, shape, flags, checkpoint in contests():
         commands = {
             "Keensight": [*KEENSIGHT, "run", "detector", *flags],
             "A node around the export": [sys.executable, "-m", "benchmarks.peer_node", export, shape],
         }
         if "YOLO_ROS" in os.environ:
-            commands["yolo_ros"] = yolo_ros(common.shipped_checkpoint(name) if not flags else coco_checkpoint(), shape)
+            commands["yolo_ros"] = yolo_ros(checkpoint, shape)
         times = {each: [] for each in commands}
         for each, command in list(commands.items()) * 2:
             with camera.serving(command):

@@ -56,9 +56,10 @@ def bars(tmp_path_factory):
         (root / folder).mkdir()
     for number in range(32):
         corners = cv2.boxPoints((rng.uniform(36, 60, 2).tolist(), (60, 20), rng.uniform(0, 180)))
-        image = cv2.fillConvexPoly(
-            np.zeros((96, 96, 3), np.uint8), (corners - 0.5).round().astype(np.int32), (255,) * 3
+        fine = cv2.fillConvexPoly(
+            np.zeros((768, 768, 3), np.uint8), (8 * corners - 0.5).round().astype(np.int32), (255,) * 3
         )
+        image = cv2.resize(fine, (96, 96), interpolation=cv2.INTER_AREA)
         cv2.imwrite(str(root / f"images/{number}.png"), image)
         (root / f"labelTxt/{number}.txt").write_text(f"{' '.join(map(str, corners.flatten()))} bar 0")
     return root
@@ -78,9 +79,7 @@ def test_labels_follow_their_pixels_through_augmentation(bars, step):
     batch = Augmenter(open_dataset(bars, "train").samples, settings, 128, 32).batch(step, [0], CPU)
     points, bright = cell_centres(batch.pixels.shape[2:], [1], CPU), batch.pixels[0, 0].flatten() > 125
     labelled, ignored = (cells_within(found[0], points).any(dim=0) for found in (batch.objects, batch.ignored))
-    # A bar is drawn a little wider than its label, and enlarging blurs that rim further out.
-    core = cv2.erode(bright.view(batch.pixels.shape[2:]).byte().numpy(), np.ones((5, 5)), borderValue=0).ravel() > 0
-    assert (torch.tensor(core) & ~labelled & ~ignored).sum() <= 0.02 * core.sum() + 5
+    assert (bright & ~labelled & ~ignored).sum() <= 0.1 * bright.sum() + 5
     assert (bright & labelled).sum() >= 0.35 * labelled.sum()
 
 

@@ -9,7 +9,6 @@ from keensight.io.sources import DEMO_DRIVE, DEMO_FLIGHT
 from keensight.nodes.settings import OUTPUTS, ReplaySettings
 
 _ON_THE_ROAD = ("vehicle", "carla")
-_LONGEST_FRAME_S = 60  # the replay waits for each answer, which on a slow computer would pass for a stale camera
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,5 +32,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     options.source = options.source or str(DEMO_DRIVE if options.config in _ON_THE_ROAD else DEMO_FLIGHT)
     options.out = options.out or run_command.new_folder("demo")
-    vars(options).setdefault("stale_after", _LONGEST_FRAME_S)
     run_command.run(options)

@@ -91,7 +91,10 @@ class Detector:
         known = {name.casefold() for name in self.info.names}
         for name in settings.classes:
             if name.casefold() not in known:
-                raise SettingsError(f"The model has no class '{name}'. {suggestion(name, self.info.names)}")
+                raise SettingsError(
+                    f"{settings.model} has no class '{name}', which `classes` asks for in a flag, preset or config. "
+                    f"{suggestion(name, self.info.names)} --classes sets the list anew."
+                )
         wanted = {name.casefold() for name in settings.classes} or known
         return np.array([name if name.casefold() in wanted else None for name in self.info.names], object)
 

@@ -2,17 +2,17 @@
 
 import logging
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import onnx
 
 from keensight.core.errors import KeensightError, ModelError
-from keensight.core.frame import Frame, Image
-from keensight.detect import backends, half, models, quantize
+from keensight.core.frame import Frame
+from keensight.detect import half, models, quantize
 from keensight.detect.detector import Detector
-from keensight.detect.graph import CONF_KEY, FAST_SILU_KEY, IOU_KEY, PURPOSE_KEY, Graph
+from keensight.detect.graph import CONF_KEY, IOU_KEY, PURPOSE_KEY, Graph
 from keensight.detect.settings import ExportSettings
 from keensight.io.atomic import write_atomically
 
@@ -58,25 +58,9 @@ def export(model: str, out: Path, *, calibration: Iterable[Frame] | None = None,
             onnx.save(smaller, result)
         Detector(result, imgsz=settings.imgsz, warmup=["1920x1080"])  # proves that it runs here
         if calibration is not None:
-            agreement = _checked_int8(float_model, result, held_out)
+            agreement = quantize.check_and_mark(float_model, result, held_out)
             log.info("int8 agrees with float on %.1f%% of detections in %d frames.", 100 * agreement, len(held_out))
         write_atomically(out, result.read_bytes())
-
-
-def _checked_int8(float_model: Path, int8_model: Path, images: Sequence[Image]) -> float:
-    """The agreement. The file is marked for the fast SiLU, unless it agrees only without."""
-    names = backends.candidates("auto", on_cpu=True)
-    if not any(backends.open_backend(name, 0).chains_steps for name in names):  # this machine cannot check it
-        return quantize.check_agreement(float_model, int8_model, images)
-    unmarked = int8_model.read_bytes()
-    marked = onnx.load_model_from_string(unmarked)
-    marked.metadata_props.add(key=FAST_SILU_KEY, value="1")
-    onnx.save(marked, int8_model)
-    try:
-        return quantize.check_agreement(float_model, int8_model, images)
-    except ModelError:
-        int8_model.write_bytes(unmarked)
-        return quantize.check_agreement(float_model, int8_model, images)
 
 
 def _check_target(out: Path, inputs: Iterable[Path], *, overwrite: bool) -> None:

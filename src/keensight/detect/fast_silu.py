@@ -5,7 +5,9 @@ It is a hard swish whose input is bent at two knees. OpenVINO runs all of these 
 
 import numpy as np
 import onnx
-from onnx import NodeProto, helper, numpy_helper
+from onnx import NodeProto, helper
+
+from keensight.detect.graph import add_constant
 
 STEPS = (
     ("Add", -1.9),
@@ -43,7 +45,6 @@ def _steps(trunk: onnx.GraphProto, source: str, result: str) -> list[NodeProto]:
         if operator == "LeakyRelu":
             node.attribute.append(helper.make_attribute("alpha", value))
         elif operator != "HardSwish":
-            trunk.initializer.append(numpy_helper.from_array(np.array(value, np.float32), f"{after}_constant"))
-            node.input.append(f"{after}_constant")
+            node.input.append(add_constant(trunk, f"{after}_constant", np.float32(value)))
         nodes.append(node)
     return nodes

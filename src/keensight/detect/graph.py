@@ -149,6 +149,11 @@ class Graph:
         return tensor.partition(".weight")[0]
 
 
+def add_constant(graph: onnx.GraphProto, name: str, value: np.typing.ArrayLike) -> str:
+    graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+    return name
+
+
 def _sort_nodes(graph: onnx.GraphProto, name: str) -> None:
     """Each after those that it reads. Converters to half precision add their casts at the end."""
     nodes = list(graph.node)

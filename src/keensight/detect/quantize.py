@@ -12,10 +12,10 @@ from keensight.core.arrays import Array
 from keensight.core.detections import Detections
 from keensight.core.errors import ModelError
 from keensight.core.frame import Frame, Image
-from keensight.detect import backends, offline
+from keensight.detect import backends, choice, offline
 from keensight.detect.agreement import MIN_AGREEMENT, PRESENT, agreement
 from keensight.detect.detector import Detector
-from keensight.detect.graph import CLASS, Graph
+from keensight.detect.graph import CLASS, FAST_SILU_KEY, Graph
 from keensight.detect.halves import with_halves_apart
 from keensight.detect.info import ModelInfo
 from keensight.detect.letterbox import Letterbox
@@ -94,16 +94,31 @@ def _inputs(info: ModelInfo, images: Iterable[Image]) -> Iterator[Array]:
         yield pixels.transpose(2, 0, 1)[None] / np.float32(255)
 
 
-def check_agreement(float_model: Path, int8_model: Path, images: Sequence[Image]) -> float:
+def check_and_mark(float_model: Path, int8_model: Path, images: Sequence[Image]) -> float:
     """The share of either model's sure detections that the other has too. Raises if it is too low.
 
-    The back ends round in different places, and the aircraft's may not be this machine's, so the worse one counts.
+    The file is marked for the fast SiLU if this machine can check that, and it agrees in that form.
     """
     reference = Detector(float_model, conf=PRESENT, warmup=())
     wanted = [reference(image) for image in images]
-    names = backends.candidates("auto", on_cpu=True)
-    detectors = (Detector(int8_model, conf=PRESENT, warmup=(), backend=name) for name in names)
-    return min(_agreement(wanted, [detector(image) for image in images]) for detector in detectors)
+    on_cpu = backends.candidates("auto", on_cpu=True)
+    names = {*on_cpu, choice.fastest("auto", ["int8"])[0][0]}  # which may be a GPU's
+
+    def worst_agreement() -> float:
+        """The back ends round in different places, and the aircraft's may not be this machine's."""
+        detectors = (Detector(int8_model, conf=PRESENT, warmup=(), backend=name) for name in names)
+        return min(_agreement(wanted, [detector(image) for image in images]) for detector in detectors)
+
+    if any(backends.open_backend(name, 0).chains_steps for name in on_cpu):
+        unmarked = int8_model.read_bytes()
+        marked = onnx.load_model_from_string(unmarked)
+        marked.metadata_props.add(key=FAST_SILU_KEY, value="1")
+        onnx.save(marked, int8_model)
+        try:
+            return worst_agreement()
+        except ModelError:
+            int8_model.write_bytes(unmarked)
+    return worst_agreement()
 
 
 def _agreement(wanted: Sequence[Detections], given: Sequence[Detections]) -> float:

@@ -8,7 +8,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from keensight.detect.branches import Branch, Layer
 from keensight.detect.fast_silu import replace_silus
-from keensight.detect.graph import ANGLE, BOX, CLASS, FAST_SILU_KEY, Graph
+from keensight.detect.graph import ANGLE, BOX, CLASS, FAST_SILU_KEY, Graph, add_constant
 from keensight.detect.info import INPUT, Shape
 
 
@@ -110,9 +110,14 @@ def _take_bytes(graph: Graph, trunk: onnx.GraphProto) -> None:
         front[0].output[0] = "pixels_cast"
         front.insert(1, helper.make_node("Relu", ["pixels_cast"], ["pixels_float"]))
         for conv in readers:
-            conv.input[:2] = ["pixels_planar", _add(trunk, f"{conv.output[0]}_weight", graph.weight(conv) / 255)]
+            conv.input[:2] = [
+                "pixels_planar",
+                add_constant(trunk, f"{conv.output[0]}_weight", graph.weight(conv) / 255),
+            ]
     else:
-        front.append(helper.make_node("Mul", ["pixels_planar", _add(trunk, "unit", np.float32(1 / 255))], [image]))
+        front.append(
+            helper.make_node("Mul", ["pixels_planar", add_constant(trunk, "unit", np.float32(1 / 255))], [image])
+        )
     for node in reversed(front):
         trunk.node.insert(0, node)
 
@@ -144,10 +149,10 @@ def _convolve_before_upsampling(graph: Graph, trunk: onnx.GraphProto) -> None:
             continue
         name = conv.output[0]
         weight = graph.weight(conv)
-        coarse_weight = _add(trunk, f"{name}_coarse_weight", weight[:, :depth])
+        coarse_weight = add_constant(trunk, f"{name}_coarse_weight", weight[:, :depth])
         coarse = helper.make_node("Conv", [resize.input[0], coarse_weight], [f"{name}_coarse"])
         resize.input[0] = coarse.output[0]
-        conv.input[:2] = [concat.input[1], _add(trunk, f"{name}_fine_weight", weight[:, depth:])]
+        conv.input[:2] = [concat.input[1], add_constant(trunk, f"{name}_fine_weight", weight[:, depth:])]
         conv.output[0] = f"{name}_fine"
         trunk.node.remove(concat)
         trunk.node.insert(list(trunk.node).index(resize), coarse)
@@ -167,7 +172,7 @@ def _resize_attention(graph: Graph, trunk: onnx.GraphProto, shape: Shape) -> Non
             target = graph.value(node.input[1]).copy()
             target[0] = 1
             target[2:] = (target[2], rows * columns) if "/qkv/" in node.input[0] else (rows, columns)
-            node.input[1] = _add(trunk, f"{node.output[0]}_shape", target)
+            node.input[1] = add_constant(trunk, f"{node.output[0]}_shape", target)
 
 
 def _widen_half_floats(trunk: onnx.GraphProto) -> None:
@@ -179,8 +184,3 @@ def _widen_half_floats(trunk: onnx.GraphProto) -> None:
     for operator, attribute in attributes:
         if operator == "Cast" and attribute.name == "to" and attribute.i == TensorProto.FLOAT16:
             attribute.i = TensorProto.FLOAT
-
-
-def _add(trunk: onnx.GraphProto, name: str, value: np.typing.ArrayLike) -> str:
-    trunk.initializer.append(numpy_helper.from_array(np.asarray(value), name))
-    return name

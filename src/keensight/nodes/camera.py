@@ -86,7 +86,8 @@ class Camera:
             figures["searched_as"] = self._last.recognised
         for scorecard in self._pipeline.scorecards:
             figures |= scorecard.figures()
-        yield Status(self.topic, *self._health.status(self._images.advice()), figures)
+        advice = replace(self._images.advice(), waits_for_answers=self._context.in_step)
+        yield Status(self.topic, *self._health.status(advice), figures)
         if self._last and self._last.camera:
             problem = self._last.no_position
             yield Status(f"{self.topic} positions", Level.WARN if problem else Level.OK, str(problem or "Locating."))

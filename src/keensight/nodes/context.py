@@ -52,6 +52,8 @@ class RunContext:
     left_out: list[str] = field(default_factory=list)
     """Each camera adds what it has missed, as it closes."""
     save_error: Exception | None = None
+    in_step: bool = False
+    """Whether a replay waits for the answers to each frame."""
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,8 @@ def run_nodes(
             extra = [] if cameras else ros.arguments
             jobs.append(session.add(node_class(name)(cli_args=[*as_arguments(config[name]), *extra])))
         if source:
-            in_step = bool(saving) and not source.is_live
-            jobs.append(session.add(_replay_node(source, replay, cameras, context, every_frame=in_step)))
+            context.in_step = bool(saving) and not source.is_live
+            jobs.append(session.add(_replay_node(source, replay, cameras, context)))
         session.spin(until=lambda: any(job.finished() for job in jobs) or bool(source and context.save_error))
 
 
@@ -108,14 +108,14 @@ def _resolved(node: CameraNode[Any], name: str) -> str:
 
 
 def _replay_node(
-    source: "Source", replay: ReplaySettings, nodes: list[CameraNode[Any]], context: RunContext, *, every_frame: bool
+    source: "Source", replay: ReplaySettings, nodes: list[CameraNode[Any]], context: RunContext
 ) -> JobNode:
     topics = {"image": _resolved(nodes[0], "image")} | {node.output: _resolved(node, node.output) for node in nodes}
     outputs = tuple(node.output for node in nodes)
     return node_class("replay")(
         source,
         context.replayed,
-        every_frame=every_frame,
+        every_frame=context.in_step,
         parameter_overrides=overrides(replay.given() | {"source": without_secrets(replay.source), "outputs": outputs}),
         cli_args=["--ros-args", *(word for name, topic in topics.items() for word in ("-r", f"{name}:={topic}"))],
     )

@@ -30,6 +30,8 @@ class LinkAdvice:
     """Why no frame can come."""
     when_stale: str = "Check its driver."
     when_losing: str = ""
+    waits_for_answers: bool = False
+    """Whether the next frame comes only once this one is answered, so that a silence is no fault of the camera."""
 
 
 class Health:
@@ -131,7 +133,8 @@ class Health:
             return Level.ERROR, f"The model has not answered for {now - since:.0f} s. Restart the node."
         if link.broken:
             return Level.ERROR, link.broken
-        if (silence := now - max(self._received_at, self._linked_at)) > self._stale_after:
+        silence = now - max(self._received_at, self._linked_at)
+        if silence > self._stale_after and not link.waits_for_answers:
             return Level.ERROR, f"Stale camera: no frame for {silence:.0f} s. {link.when_stale}"
         if now - self._bad_at < _WINDOW_S:
             some_good = self._answers and now - self._answers[-1][0] < _WINDOW_S

@@ -253,6 +253,7 @@ class Evaluation:
     def _try_huge_budget(self, evaluated: EvaluatedModel, clean: Sequence[Detections]) -> tuple[float, float]:
         chosen = [index for index, sample in enumerate(self.dataset.samples) if sample.objects][:_HUGE_IMAGES]
         few = replace(self.dataset, samples=[self.dataset.samples[index] for index in chosen])
+        log.info("To check that the attack works at all, %d images get one that should leave nothing.", len(chosen))
         attacked = self._try(checks.HUGE, evaluated, [evaluated], few, steps=_HUGE_STEPS).answers[0]
         return self._score(few, [clean[index] for index in chosen])["map50"], self._score(few, attacked)["map50"]
 

@@ -17,6 +17,7 @@ _WALK = 1.5  # metres a second
 _LONGEST_WALK = 4.0
 _LONGEST_WALK_ALIKE = 15.0  # for one who looks the same, and has left their place
 _MOST_ERROR = 10.0  # metres. Further apart, a second sighting does less harm than a person hidden behind a rock.
+FURTHEST_REACH = SAME_SPOT + _LONGEST_WALK_ALIKE + _MOST_ERROR
 _ALIKE = 14.0  # CIELAB units
 _UNLIKE = 40.0
 _CHI_95 = 2.4477
@@ -34,10 +35,6 @@ class Observation(NamedTuple):
     time: int
     sequential: bool
     person_width: float
-
-
-def furthest_reach(position: Position) -> float:
-    return SAME_SPOT + _LONGEST_WALK_ALIKE + 2 * position.ellipse[0]
 
 
 def associate(hits: Sequence[Hit], near: Sequence[Sighting], observation: Observation) -> list[Sighting | None]:

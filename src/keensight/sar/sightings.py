@@ -15,13 +15,12 @@ from keensight.core.position import Position
 from keensight.geo.enu import EnuOrigin
 from keensight.geo.geolocator import Footprint
 from keensight.sar.appearance import colour_of, crop_of
-from keensight.sar.association import DRIFT_S, Hit, Observation, associate, furthest_reach, has_moved
+from keensight.sar.association import DRIFT_S, FURTHEST_REACH, Hit, Observation, associate, has_moved
 from keensight.sar.journal import Journal, Line
 from keensight.sar.journal_reader import JournalContents, read_journal
 from keensight.sar.sighting import NO_TELEMETRY, Sighting
 
 _CELL = 32.0  # metres
-_FURTHEST = 400.0
 _WELL_INSIDE = 5.0  # metres from the edge of the view, at most, for a miss to count
 _TRACK_STEP = 5.0
 _REWRITE_NS = 10**9
@@ -154,8 +153,7 @@ class Sightings:
         near = dict.fromkeys(self._floating)
         for hit in hits:
             if isinstance(hit.position, Position):
-                reach = min(furthest_reach(hit.position), _FURTHEST)
-                near |= dict.fromkeys(self._within(hit.spot - reach, hit.spot + reach))
+                near |= dict.fromkeys(self._within(hit.spot - FURTHEST_REACH, hit.spot + FURTHEST_REACH))
         return list(near)
 
     def _within(self, low: Array, high: Array) -> list[Sighting]:
