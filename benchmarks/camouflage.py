@@ -1,10 +1,11 @@
-"""The camouflage figures: python -m benchmarks.camouflage [dtn] [patterns] [hardening]"""
+"""The camouflage figures: python -m benchmarks.camouflage [dtn] [patterns] [hardening] [shipped]"""
 
 import json
 
 import yaml
 
 from benchmarks.common import COCO, WORK, recording, run_parts, table
+from keensight.cli.dta_loop import AIR_IMGSZ, FROM_THE_AIR
 from keensight.io.files import image_files
 from tests.support.assets import DATA, coco_checkpoint
 from tests.support.programs import KEENSIGHT, measured
@@ -23,9 +24,9 @@ def metrics_of(name, *words):
     return json.loads((command(name, *words)[0] / "metrics.json").read_text())
 
 
-def attacked(name, model, *flags, scoring=()):
+def attacked(name, model, *flags, scoring=(), bag=None):
     """Table rows for a fresh pattern against `model`."""
-    bag = recording("repaint", "repaints135", "--frames", 135, "--seed", 1)[0]
+    bag = bag or recording("repaint", "repaints135", "--frames", 135, "--seed", 1)[0]
     folder, minutes, gigabytes = command(name, "dta", "optimize", bag, "--model", model, *flags)
     print(f"{name}: optimised in {minutes:.1f} min and {gigabytes:.1f} GB.", flush=True)
     for row in metrics_of(f"{name}-score", "dta", "evaluate", folder, *scoring)["rows"]:
@@ -68,5 +69,11 @@ def hardening():
     show(attacked("fresh", folder / "model.pt", scoring=ALONE))
 
 
+def shipped():
+    """From the air, on the sedan. `aerial-robust` was hardened on the hatchback."""
+    bag = recording("repaint", "repaints-air", "--frames", 60, "--seed", 1, *FROM_THE_AIR)[0]
+    show(attacked("shipped", "aerial-robust", "--imgsz", AIR_IMGSZ, scoring=ALONE, bag=bag))
+
+
 if __name__ == "__main__":
-    run_parts(dtn, patterns, hardening)
+    run_parts(dtn, patterns, hardening, shipped)

@@ -1,4 +1,4 @@
-# The shipped `aerial-robust`: `aerial`, hardened with itself as the teacher. Its card is in src/keensight/models.
+# The first two runs of the shipped `aerial-robust`: `aerial`, hardened with itself as the teacher. Its card is in src/keensight/models.
 train:
   model: aerial
   teacher: aerial

@@ -1,4 +1,4 @@
-# Trains `aerial-robust` on, against pixel attacks, patches and weather at once. It is sized for a GPU, and has had only short trials.
+# Trains `aerial-robust` on, against pixel attacks, patches and weather at once. It is sized for a GPU, but has run only on a CPU, with the flags in that model's card.
 # Add --camouflage to train against paint too.
 train:
   model: aerial-robust

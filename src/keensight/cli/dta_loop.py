@@ -15,8 +15,8 @@ from keensight.io.files import readable, reading
 from keensight.io.outputs import OutputFolder, paths_among
 from keensight.io.recipe import can_resume, write_recipe
 
-_FROM_THE_AIR = ["--distances", "30,45,60", "--pitches", "35,60,85", "--fov", "20"]
-_AIR_IMGSZ = 320  # that narrow view is a quarter of an aerial model's 1280 px
+FROM_THE_AIR = ["--distances", "30,45,60", "--pitches", "35,60,85", "--fov", "20"]
+AIR_IMGSZ = 320  # that narrow view is a quarter of an aerial model's 1280 px
 _RECIPE = "loop.json"
 _STEPS = ("repaints", "pattern", "score", "ordinary", "hardened", "fresh-pattern", "fresh-score")
 
@@ -38,13 +38,13 @@ def run(options: argparse.Namespace) -> None:
 
 def _run_steps(steps: "_Steps", settings: LoopSettings, *, air: bool) -> None:
     bag, pattern, score, ordinary, hardened, fresh_pattern, fresh_score = (steps.out / name for name in _STEPS)
-    size = ["--imgsz", _AIR_IMGSZ] if air else []
+    size = ["--imgsz", AIR_IMGSZ] if air else []
     search = ["--minutes", settings.minutes, *size, *(["--classes", *settings.classes] if settings.classes else [])]
     frames = ["--frames", settings.frames]
     transfer = [] if settings.transfer else ["--transfer", "none"]
     alone = ["--transfer", "none", "--other-vehicle", "none"]
 
-    steps.run(bag / "metadata.yaml", "sim", "record", "repaint", "--out", bag, *frames, *(_FROM_THE_AIR if air else []))
+    steps.run(bag / "metadata.yaml", "sim", "record", "repaint", "--out", bag, *frames, *(FROM_THE_AIR if air else []))
     steps.run(
         pattern / "optimisation.json", "dta", "optimize", bag, "--out", pattern, "--model", settings.model, *search
     )
@@ -52,7 +52,7 @@ def _run_steps(steps: "_Steps", settings: LoopSettings, *, air: bool) -> None:
     if not settings.data and steps.is_due(ordinary / "data.yaml"):
         from keensight.dta.ordinary import write_ordinary
 
-        write_ordinary(bag, ordinary, settings.model, _AIR_IMGSZ if air else 0)
+        write_ordinary(bag, ordinary, settings.model, AIR_IMGSZ if air else 0)
     steps.mark_done(ordinary)
     training = ["--model", settings.model, "--camouflage", pattern, "--minutes", 2 * settings.minutes]
     steps.run(hardened / "model.onnx", "train", settings.data or ordinary, "--out", hardened, *training)
