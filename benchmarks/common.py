@@ -56,12 +56,12 @@ def ultralytics_yolo(path):
     return YOLO(path, task="detect")
 
 
-def ultralytics_detector(conf):
-    model = ultralytics_yolo(coco_checkpoint())
+def ultralytics_detector(conf, path=None, imgsz=640):
+    model = ultralytics_yolo(path or coco_checkpoint())
     names = np.array(list(model.names.values()), object)
 
     def detect(image):
-        boxes = model.predict(image, conf=conf, device="cpu", verbose=False)[0].boxes.numpy()
+        boxes = model.predict(image, conf=conf, imgsz=imgsz, device="cpu", verbose=False)[0].boxes.numpy()
         return Detections(boxes.xyxy, boxes.conf, names[boxes.cls.astype(int)])
 
     return detect

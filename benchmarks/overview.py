@@ -1,6 +1,10 @@
-"""Every on-board feature through each interface: python -m benchmarks.overview [speeds|starts|length]"""
+"""Every on-board feature through each interface: python -m benchmarks.overview [speeds|starts|length]
+
+The variable ROWS, a regular expression, picks some of the features.
+"""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -123,6 +127,8 @@ def speeds():
     peer = [python_ms(lambda frame: predict(frame.image), each[:8]) for each in frames.values()]
     rows.append(["Ultralytics `predict`, the same weights", " / ".join(f"{ms:.0f}" for ms in peer), "", "", ""])
     for name, (command, node, kind, settings, count) in FEATURES.items():
+        if not re.search(os.environ.get("ROWS", ""), name):
+            continue
         flags, cells = [f"--{key}={value}" for key, value in settings.items()], []
         camera = new_camera("detections" if node == "detector" else "sar/detections")
         for label in common.SIZES:

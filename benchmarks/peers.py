@@ -1,8 +1,12 @@
-"""Beside Ultralytics' fastest export, with no flags: python -m benchmarks.peers [python] [video] [node] [uav]"""
+"""Beside Ultralytics' fastest export, with no flags: python -m benchmarks.peers [PART ...]
+
+Parts: python, accuracy, video, node, uav.
+"""
 
 import os
 import sys
 import tempfile
+from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 
@@ -11,9 +15,13 @@ import numpy as np
 
 from benchmarks import common, engine
 from benchmarks.overview import new_camera
-from keensight import open_source
+from keensight import Detector, open_source
+from keensight.core.boxes import one_box_each
 from keensight.detect import offline
+from keensight.detect.letterbox import Letterbox
+from keensight.io.datasets.layouts import open_dataset
 from keensight.io.ros import msg_types
+from keensight.robust.metrics import MAP_CONF, score
 from tests.support.assets import coco_checkpoint
 from tests.support.programs import KEENSIGHT, measured
 from tests.support.video import write_video
@@ -38,6 +46,26 @@ def contests():
 def python():
     for pair in (("Ultralytics OpenVINO int8", "Keensight int8"), ("Ultralytics OpenVINO int8 of aerial", "aerial")):
         engine.race([*pair, *["aerial-fast"] * (pair[1] == "aerial")], [pair], ["1080p"])
+
+
+def accuracy():
+    """Each image is fitted into a 1080p frame, since the peer's exports take only that shape."""
+    rows = []
+    data = {"COCO": (common.COCO, common.our_model(int8=True)), "aerial": (common.DATA / "visdrone", "aerial")}
+    for name, export, shape, _, _ in contests():
+        dataset = open_dataset(data[name][0], "val")
+        ours = Detector(data[name][1], conf=MAP_CONF)
+        peer = common.ultralytics_detector(MAP_CONF, export, [int(side) for side in shape.split(",")])
+        answers = defaultdict(list)
+        for sample in dataset.samples:
+            letterbox = Letterbox.within(sample.size[::-1], FULL_HD[::-1])
+            frame = np.empty((*letterbox.shape, 3), np.uint8)
+            letterbox.fill(frame, sample.read(), "rgb")  # which leaves the channels in their order
+            theirs = peer(frame)
+            for key, found in enumerate([theirs, one_box_each(theirs, ours.iou, len(theirs)), ours(frame)]):
+                answers[key].append(letterbox.to_source(found))
+        rows.append([name, *(f"{score(dataset, each, 0.25)['map50']:.3f}" for each in answers.values())])
+    common.table(["mAP50", "Peer", "Peer, with one box for each object", "Keensight"], rows)
 
 
 def video():
@@ -108,4 +136,4 @@ def uav():
 
 
 if __name__ == "__main__":
-    common.run_parts(python, video, node, uav)
+    common.run_parts(python, accuracy, video, node, uav)
