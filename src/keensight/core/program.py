@@ -49,6 +49,7 @@ def run_program(body: Callable[[], int | None], *, stopped_status: int | None = 
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # a closed terminal, unless nohup has said to ignore that
         signal.signal(signal.SIGHUP, stop)
     _reuse_large_buffers()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin. NumPy reads this on import.
     logging.basicConfig(format="%(levelname)s: %(message)s")
     logging.getLogger("keensight").setLevel(logging.INFO)
     try:

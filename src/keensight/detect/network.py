@@ -6,9 +6,8 @@ import math
 import threading
 from functools import lru_cache, partial
 
-from threadpoolctl import ThreadpoolController
-
 from keensight.core.arrays import Array
+from keensight.core.blas import one_blas_thread
 from keensight.core.detections import Detections
 from keensight.core.errors import KeensightError, ModelError
 from keensight.core.frame import Image, Order
@@ -47,7 +46,6 @@ class Network:
         self._lock = threading.Lock()
         self._last: tuple[object, list[Array]] | None = None
         self._session = lru_cache(_SHAPES_IN_MEMORY)(self._compile)
-        self._blas = ThreadpoolController().select(user_api="blas")
 
     def letterbox(self, source: Shape) -> Letterbox:
         if self._fixed_shape:
@@ -64,8 +62,7 @@ class Network:
             if not (token and self._last and self._last[0] is token):
                 self._last = None
                 self._last = token, self._run(image, order, letterbox)
-            # BLAS threads spin after these small products, and would steal a core from the next frame.
-            with self._blas.limit(limits=1):
+            with one_blas_thread():
                 return decode(self._last[1], self._levels, letterbox.shape[0], conf, names), letterbox
 
     def _run(self, image: Image, order: Order, letterbox: Letterbox) -> list[Array]:

@@ -1,4 +1,4 @@
-"""The executables of `ros2 run` and `ros2 launch`."""
+"""The executables of `ros2 run` and `ros2 launch`. They import NumPy only once `run_program` has prepared for it."""
 
 import pkgutil
 import sys
@@ -6,11 +6,11 @@ from typing import Any
 
 from keensight.core.errors import ModelError, require_extra
 from keensight.core.program import run_program
-from keensight.nodes import dds
-from keensight.nodes.settings import NODES
 
 
 def node_class(name: str) -> Any:
+    from keensight.nodes.settings import NODES
+
     home = NODES[name].node_class if name in NODES else "replay:ReplayNode"
     return pkgutil.resolve_name(f"keensight.nodes.{home}")
 
@@ -18,6 +18,7 @@ def node_class(name: str) -> Any:
 def run_node(name: str) -> int:
     def body() -> None:
         require_extra("ros", "A node")
+        from keensight.nodes import dds
         from keensight.nodes.session import Session
 
         with Session(sys.argv, network=dds.opens_network("--network" in sys.argv)) as session:

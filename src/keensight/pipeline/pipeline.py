@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from keensight.core.blas import one_blas_thread
 from keensight.core.classes import PERSON
 from keensight.core.detections import Detections
 from keensight.core.frame import Frame
@@ -93,8 +94,9 @@ class Pipeline:
         result = FrameResult(frame, self._telemetry, arrived_at or time.monotonic())
         if found is not None:
             result.outputs[DETECTIONS] = found
-        for stage in self._stages:
-            stage(result)
+        with one_blas_thread():
+            for stage in self._stages:
+                stage(result)
         result.seconds = time.monotonic() - result.arrived_at
         for sink in sinks:
             sink(result)

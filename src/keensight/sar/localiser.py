@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from keensight.core.blas import one_blas_thread
 from keensight.core.boxes import areas
 from keensight.core.detections import Detections
 from keensight.core.errors import SettingsError
@@ -36,7 +37,8 @@ class Localiser:
     def __call__(self, image: Image | Frame) -> Detections:
         frame = image if isinstance(image, Frame) else Frame(image, sequential=False)
         settings = self.settings
-        found = self._method(frame, self.scenes)
+        with one_blas_thread():
+            found = self._method(frame, self.scenes)
         found = as_scores(replace(found, boxes=found.boxes.clip(0, frame.size * 2).astype(np.float32)))
         return found[(found.scores >= settings.min_score) & (areas(found) > 0)].first(settings.max_hits)
 
