@@ -50,6 +50,31 @@ def test_an_overlay_is_painted_over():
     assert not read(LEVELS).has_overlay
 
 
+def with_people(levels):
+    """Small, sharp and hot, so that compression smears their colours."""
+    image = levels // 2 + 40
+    for x in range(60, 600, 37):
+        cv2.ellipse(image, (x, 100 + x // 2), (3, 9), x, 0, 360, 255, cv2.FILLED)
+    cv2.rectangle(image, (420, 60), (470, 85), 250, cv2.FILLED)
+    return cv2.GaussianBlur(image, (0, 0), 0.6)
+
+
+@pytest.mark.parametrize("palette", ["inferno", "jet", "colour palette"])
+def test_the_fringes_of_warm_things_are_no_overlay(palette):
+    levels = with_people(LEVELS)
+    heat = read(compressed(DELIVERIES[palette](levels)), palette="colour")
+    assert not heat.has_overlay
+    assert np.percentile(heat.frame.image[levels > 245], 5) > np.percentile(heat.frame.image, 95)
+
+
+def test_an_overlay_on_a_palette_is_painted_over():
+    plain = DELIVERIES["inferno"](LEVELS)
+    drawn = cv2.drawMarker(plain.copy(), (320, 256), (0, 255, 0), cv2.MARKER_CROSS, 60, 2)
+    heat = read(compressed(drawn))
+    assert heat.has_overlay
+    assert np.percentile(cv2.absdiff(heat.frame.image, LEVELS), 99.95) < 25
+
+
 def dji_segments(raw):
     data = raw.astype("<u2").tobytes()
     return [(0xE3, data[start : start + 65000]) for start in range(0, len(data), 65000)]

@@ -15,7 +15,8 @@ _GREY_CHROMA = 4
 _LEAST_GREY_SHARE = 0.85
 _BRIGHTEST_MEDIAN = 215  # snow is grey too, and what is coloured on it matters most
 _DRAWN_CHROMA = 24
-_OFF_PALETTE = 60
+_PURE = 70  # how near each channel of a drawn colour is to 0 or 255
+_LEAST_PURE_SHARE = 0.2
 _MARGIN = 0.12  # of the picture's sides, where cameras write
 
 
@@ -77,9 +78,9 @@ class HeatReader:
         if settings.palette != "none":
             self._palette = find_palette(bgr, self._palette, certain=certain)
         if self._palette:
-            levels, distances = self._palette.levels(bgr)
+            levels, is_foreign = self._palette.levels(bgr)
             heat = Heat(replace(frame, image=levels), f"in the {self._palette.name} palette", black_hot, True)
-            return _without_overlay(heat, distances > _OFF_PALETTE)
+            return _without_overlay(heat, _in_pure_colours(is_foreign, bgr))
         if certain:
             return Heat(replace(frame, image=cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)), "grey", black_hot, True)
         return None
@@ -91,6 +92,15 @@ def _is_mostly_grey(bgr: Image) -> bool:
     is_lit = sample[..., 1] > 16  # an ordinary camera at night has no colour either
     grey_share = (np.ptp(sample, axis=2)[is_lit] <= _GREY_CHROMA).mean() if is_lit.mean() > 0.3 else 0
     return bool(grey_share > _LEAST_GREY_SHARE and np.median(sample) < _BRIGHTEST_MEDIAN)
+
+
+def _in_pure_colours(mask: Image, bgr: Image) -> Image:
+    """Those of its parts that a camera may have drawn. Compression mixes muddy colours along every sharp edge."""
+    count, labels = cv2.connectedComponents(mask.view(np.uint8))
+    colours = bgr[mask]
+    is_pure = np.minimum(colours, 255 - colours).max(axis=1) < _PURE
+    parts = labels[mask]
+    return (np.bincount(parts, is_pure, count) > _LEAST_PURE_SHARE * np.bincount(parts, minlength=count))[labels]
 
 
 def _without_overlay(heat: Heat, coloured: Image | None) -> Heat:

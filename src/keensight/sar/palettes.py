@@ -35,6 +35,11 @@ _LEAST_LENGTH = 330.0
 _LEAST_HUE_TRAVEL = 70.0  # degrees
 _CLUSTERS = 24
 _BINS = 32
+_LUMA = np.array([0.114, 0.587, 0.299], np.float32)
+_LUMA_WEIGHT = 4.0  # compression blurs a small thing's hue, and keeps its brightness
+_TRACED_LUMA_WEIGHT = 1.0  # a traced curve's own brightness is less sure
+_OFF_CURVE = 60
+_AROUND = np.ones((5, 5), np.uint8)
 
 
 class Palette:
@@ -53,18 +58,31 @@ class Palette:
         return int(_distances(colour[None], self._colours).argmin())
 
     def levels(self, bgr: Image) -> tuple[Image, Image]:
-        """Each pixel's level, and how far its colour is from the palette."""
+        """Each pixel's level, and where the colour is surely none of the palette's."""
         blue, green, red = cv2.split(bgr // (256 // _BINS))
         bins: Array = (blue.astype(np.uint16) * _BINS + green) * _BINS + red
-        levels, distances = self._tables
-        return levels.take(bins), distances.take(bins)
+        levels, is_foreign = (table.take(bins) for table in self._tables)
+        if self.name in _KNOWN:
+            return levels, is_foreign
+        return _with_extremes(levels, is_foreign), np.zeros_like(is_foreign)
 
     @cached_property
     def _tables(self) -> tuple[Image, Image]:
         centres = (np.indices((_BINS,) * 3).reshape(3, -1).T.astype(np.float32) + 0.5) * (256 / _BINS)
         distances = _distances(centres, self._colours)
-        levels = distances.argmin(axis=1) * 255 // (len(self._colours) - 1)
-        return levels.astype(np.uint8), distances.min(axis=1).clip(max=255).astype(np.uint8)
+        weight = _LUMA_WEIGHT if self.name in _KNOWN else _TRACED_LUMA_WEIGHT
+        luma_gaps = weight * np.subtract.outer(centres @ _LUMA, self._colours @ _LUMA)
+        levels = (distances**2 + luma_gaps**2).argmin(axis=1) * 255 // (len(self._colours) - 1)
+        return levels.astype(np.uint8), distances.min(axis=1) > _OFF_CURVE
+
+
+def _with_extremes(levels: Image, is_foreign: Image) -> Image:
+    """A traced curve may stop short of the rarest colours. Those lie within the most extreme levels that it has."""
+    usual = int(np.median(levels[::8, ::8]))
+    known = np.where(is_foreign, np.uint8(usual), levels)
+    highest = cv2.dilate(known, _AROUND)
+    lowest = cv2.erode(known, _AROUND)
+    return np.where(is_foreign, np.where(highest - usual >= usual - lowest, highest, lowest), levels)
 
 
 def find_palette(bgr: Image, earlier: Palette | None, *, certain: bool) -> Palette | None:
