@@ -7,8 +7,11 @@ import os
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -30,17 +33,28 @@ FULL_HD = common.SIZES["1080p"]
 YOLO = "import sys; sys.modules['openvino_telemetry'] = None; from ultralytics.cfg import entrypoint; entrypoint()"
 
 
+class Contest(NamedTuple):
+    name: str
+    export: Path
+    """The peer's."""
+    shape: str
+    model: Path | str
+    """Ours. `aerial` needs no flag."""
+    data: Path
+    checkpoint: Callable[[], Path]
+    """The same weights as a .pt."""
+
+    @property
+    def flags(self):
+        return [] if self.model == "aerial" else ["--model", self.model]
+
+
 def contests():
-    """Each one's name, the peer's export, its input shape, our flags, and the same weights as a .pt."""
-    flags = ["--model", common.our_model(int8=True)]
-    yield "COCO", common.peer_openvino((384, 640), True), "384,640", flags, coco_checkpoint()
-    yield (
-        "aerial",
-        common.peer_openvino((736, 1280), True, "aerial"),
-        "736,1280",
-        [],
-        common.shipped_checkpoint("aerial"),
-    )
+    export = common.peer_openvino((384, 640), True)
+    yield Contest("COCO", export, "384,640", common.our_model(int8=True), common.COCO, coco_checkpoint)
+    export = common.peer_openvino((736, 1280), True, "aerial")
+    checkpoint = partial(common.shipped_checkpoint, "aerial")
+    yield Contest("aerial", export, "736,1280", "aerial", common.DATA / "visdrone", checkpoint)
 
 
 def python():
@@ -51,11 +65,10 @@ def python():
 def accuracy():
     """Each image is fitted into a 1080p frame, since the peer's exports take only that shape."""
     rows = []
-    data = {"COCO": (common.COCO, common.our_model(int8=True)), "aerial": (common.DATA / "visdrone", "aerial")}
-    for name, export, shape, _, _ in contests():
-        dataset = open_dataset(data[name][0], "val")
-        ours = Detector(data[name][1], conf=MAP_CONF)
-        peer = common.ultralytics_detector(MAP_CONF, export, [int(side) for side in shape.split(",")])
+    for contest in contests():
+        dataset = open_dataset(contest.data, "val")
+        ours = Detector(contest.model, conf=MAP_CONF)
+        peer = common.ultralytics_detector(MAP_CONF, contest.export, [int(side) for side in contest.shape.split(",")])
         answers = defaultdict(list)
         for sample in dataset.samples:
             letterbox = Letterbox.within(sample.size[::-1], FULL_HD[::-1])
@@ -64,7 +77,7 @@ def accuracy():
             theirs = peer(frame)
             for key, found in enumerate([theirs, one_box_each(theirs, ours.iou, len(theirs)), ours(frame)]):
                 answers[key].append(letterbox.to_source(found))
-        rows.append([name, *(f"{score(dataset, each, 0.25)['map50']:.3f}" for each in answers.values())])
+        rows.append([contest.name, *(f"{score(dataset, each, 0.25)['map50']:.3f}" for each in answers.values())])
     common.table(["mAP50", "Peer", "Peer, with one box for each object", "Keensight"], rows)
 
 
@@ -74,12 +87,13 @@ def video():
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "road.mp4")
         write_video(file, [cv2.resize(frame.image, FULL_HD) for frame in islice(open_source(common.VIDEO), 240)])
-        for name, export, shape, flags, _ in contests():
-            ours = [*KEENSIGHT, "detect", file, "--out", f"{folder}/ours", "--overwrite", *flags]
-            peer = ["predict", f"model={export}", f"source={file}", f"imgsz={shape}", "device=cpu", f"project={folder}"]
+        for contest in contests():
+            ours = [*KEENSIGHT, "detect", file, "--out", f"{folder}/ours", "--overwrite", *contest.flags]
+            peer = ["predict", f"model={contest.export}", f"source={file}", f"imgsz={contest.shape}"]
+            peer += ["device=cpu", f"project={folder}"]
             theirs = measured(sys.executable, "-c", YOLO, *peer)[0]
             own = min(measured(*ours)[0] for _ in range(2))  # the first may fill the cache
-            rows.append([name, f"{theirs:.1f}", f"{own:.1f}", f"{theirs / own:.2f}×"])
+            rows.append([contest.name, f"{theirs:.1f}", f"{own:.1f}", f"{theirs / own:.2f}×"])
     common.table(["240 frames of 1080p H.264, seconds", "yolo predict", "keensight detect", ""], rows)
 
 
@@ -91,19 +105,20 @@ def node():
         from yolo_msgs.msg import DetectionArray
 
         camera.listen("yolo/detections", DetectionArray)
-    for name, export, shape, flags, checkpoint in contests():
+    for contest in contests():
         commands = {
-            "Keensight": [*KEENSIGHT, "run", "detector", *flags],
-            "A node around the export": [sys.executable, "-m", "benchmarks.peer_node", export, shape],
+            "Keensight": [*KEENSIGHT, "run", "detector", *contest.flags],
+            "A node around the export": [sys.executable, "-m", "benchmarks.peer_node", contest.export, contest.shape],
         }
         if "YOLO_ROS" in os.environ:
-            commands["yolo_ros"] = yolo_ros(checkpoint, shape)
+            commands["yolo_ros"] = yolo_ros(contest.checkpoint(), contest.shape)
         times = {each: [] for each in commands}
         for each, command in list(commands.items()) * 2:
             with camera.serving(command):
                 times[each].extend(camera.play(1.5, 10)[2:] if each == "yolo_ros" else camera.play(5, 30)[5:])
         medians = {each: np.nanmedian(own) for each, own in times.items()}
-        rows += [[name, each, f"{ms:.1f}", f"{ms / medians['Keensight']:.2f}×"] for each, ms in medians.items()]
+        ours = medians["Keensight"]
+        rows += [[contest.name, each, f"{ms:.1f}", f"{ms / ours:.2f}×"] for each, ms in medians.items()]
     camera.probe.close()
     common.table(["Publish to detections", "", "ms", "Against Keensight"], rows)
 

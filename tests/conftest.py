@@ -39,6 +39,16 @@ def private_cache(tmp_path_factory):
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def own_core(request):
+    """Torch takes two thirds longer on two cores that it shares with the other worker than on one of its own."""
+    cores = sorted(os.sched_getaffinity(0))
+    if "PYTEST_XDIST_WORKER" in os.environ and request.path.parent.name in ("robust", "dta"):
+        os.sched_setaffinity(0, cores[_worker::2] or cores)
+    yield
+    os.sched_setaffinity(0, cores)
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(config, items):
     """Marks the slow tests. With --base-install, leaves out those whose fixtures need an extra."""

@@ -65,6 +65,15 @@ def bars(tmp_path_factory):
     return root
 
 
+def fine_tuning(coco_pt):
+    return TrainSettings(model=str(coco_pt), imgsz=96, batch=8, epochs=25, lr=0.002, mosaic=0, zoom=0.2)
+
+
+@pytest.fixture(scope="module")
+def plain(data, coco_pt, tmp_path_factory):
+    return train(data, tmp_path_factory.mktemp("plain"), fine_tuning(coco_pt))
+
+
 def evaluate(data, model, **values):
     return Evaluation(data, EvalSettings.parse({"model": str(model), "attack": "none", **values})).run()
 
@@ -117,9 +126,8 @@ def test_fine_tuning_starts_from_what_the_model_knew(coco_pt, tmp_path):
     assert YOLO(tmp_path / "a.pt").names == {0: "Bus", 1: "drone", 2: "person"}
 
 
-def test_fine_tuning_learns_and_hardening_hardens(data, coco_pt, tmp_path):
-    base = TrainSettings(model=str(coco_pt), imgsz=96, batch=8, epochs=25, lr=0.002, mosaic=0, zoom=0.2)
-    plain = train(data, tmp_path / "plain", base)
+def test_fine_tuning_learns_and_hardening_hardens(data, coco_pt, plain, tmp_path):
+    base = fine_tuning(coco_pt)
     hard = train(
         data, tmp_path / "hard", base.changed(model=str(plain.pt), adversarial="fast", eps="16/255", epochs=40)
     )
@@ -132,7 +140,7 @@ def test_fine_tuning_learns_and_hardening_hardens(data, coco_pt, tmp_path):
     assert after["map50"] > before["map50"] + 0.3
     assert log_of(tmp_path / "hard")[-1]["found_pgd"] > 0.3
     with pytest.raises(KeensightError, match="--overwrite"):
-        train(data, tmp_path / "plain", base)
+        train(data, plain.path, base)
 
 
 def test_the_best_weights_are_kept_and_not_the_last(street, coco_pt):
@@ -156,12 +164,10 @@ def test_held_out_images_are_whole_clips(data):
     assert (len(kept.samples), len(held.samples)) == (180, 20) and clips[0].isdisjoint(clips[1])
 
 
-def test_the_fast_preset_distils_a_users_model_into_float_and_int8(data, coco_pt, tmp_path):
-    base = TrainSettings(model=str(coco_pt), imgsz=96, batch=8, epochs=20, lr=0.002, mosaic=0, zoom=0.2)
-    teacher = train(data, tmp_path / "teacher", base)
+def test_the_fast_preset_distils_a_users_model_into_float_and_int8(data, plain, tmp_path):
     flags = ["--preset", "fast", "--crop", 0, "--wide-every", 0, "--batch", 8, "--epochs", 35, "--val-split", "val"]
     flags += ["--close-ups", 0, "--mosaic", 0, "--corruption-share", 0.1]
-    done = keensight("train", data, "--teacher", teacher.onnx, "--out", tmp_path / "fast", *flags)
+    done = keensight("train", data, "--teacher", plain.onnx, "--out", tmp_path / "fast", *flags)
     assert "held-out images" in done.stdout and "model-int8.onnx" in done.stdout
     assert evaluate(data, tmp_path / "fast/model-int8.onnx")["clean"]["map50"] > 0.7
     fast = checkpoints.load(tmp_path / "fast/model.onnx")  # so that it can be attacked, and trained on from

@@ -127,9 +127,10 @@ class Network:
     def _graph(self, count: int, shape: tuple[int, int], outputs: tuple[str, ...]) -> bytes:
         """For `count` pictures that lie one above the other in the input."""
         import onnx
-        from onnx import TensorProto, helper, numpy_helper
+        from onnx import TensorProto, helper
         from onnx.utils import Extractor
 
+        from keensight.detect.graph import add_constant
         from keensight.detect.half import widen_weights
 
         model = onnx.load_model_from_string(self._data)
@@ -137,8 +138,8 @@ class Network:
         model = Extractor(model).extract_model([model.graph.input[0].name], list(outputs))
         graph = model.graph
         del graph.value_info[:]
-        graph.initializer.append(numpy_helper.from_array(np.array([count, *shape, 3]), "batch_shape"))
-        graph.node.insert(0, helper.make_node("Reshape", [INPUT, "batch_shape"], [graph.input[0].name]))
+        batch_shape = add_constant(graph, "batch_shape", [count, *shape, 3])
+        graph.node.insert(0, helper.make_node("Reshape", [INPUT, batch_shape], [graph.input[0].name]))
         graph.input[0].CopyFrom(
             helper.make_tensor_value_info(INPUT, TensorProto.UINT8, [1, count * shape[0], shape[1], 3])
         )
