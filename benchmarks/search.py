@@ -1,11 +1,13 @@
 """The person localisers and geolocation. python -m benchmarks.search [PART ...]
 
-Parts: real, thermal, flights, positions, array, speed. SITES names a folder with the larger sets that the manual lists.
+Parts: real, thermal, flights, positions, array, speed, release.
+SITES names a folder with the larger sets that the manual lists.
 """
 
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -259,5 +261,31 @@ def speed():
     common.table(["HERIDAL, 12 MP", "ms"], rows)
 
 
+TIMED = """
+import itertools, statistics, sys, timeit, cv2, dataclasses, keensight
+source = itertools.islice(keensight.open_source(sys.argv[1]), 30)
+frames = [dataclasses.replace(frame, image=cv2.resize(frame.image, (1920, 1080))) for frame in source]
+localiser = keensight.Localiser()
+print(statistics.median([timeit.timeit(lambda: localiser(frame), number=1) for frame in frames][10:]))
+"""
+
+
+def release():
+    """Beside release 0.4.0, from this repository's history."""
+    root = Path(__file__).parent.parent
+    rows = []
+    with tempfile.TemporaryDirectory() as old:
+        archive = subprocess.check_output(["git", "-C", root, "archive", "2abc074"])
+        subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
+        for name, video in (("Road", common.VIDEO), ("Forest", DEMO_FLIGHT)):
+            seconds = defaultdict(list)
+            for tree in (old, root) * 2:
+                environment = os.environ | {"PYTHONPATH": f"{tree}/src"}
+                said = subprocess.check_output([sys.executable, "-c", TIMED, video], env=environment)
+                seconds[tree].append(float(said))
+            rows.append([name, *(f"{1000 * np.mean(each):.0f}" for each in seconds.values())])
+    common.table(["auto on 1080p video, ms", "0.4.0", "This release"], rows)
+
+
 if __name__ == "__main__":
-    common.run_parts(real, thermal, flights, positions, array, speed)
+    common.run_parts(real, thermal, flights, positions, array, speed, release)
