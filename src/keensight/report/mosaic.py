@@ -11,12 +11,14 @@ import PIL.Image
 from keensight.core.arrays import Array
 from keensight.core.frame import Image
 from keensight.geo.stored_camera import camera_from_json
+from keensight.io.pixels import shrink
 from keensight.io.sampling import spread
 from keensight.report.frames import Frames, KeyFrame
 
 _GRID = 33
 _MOST_FRAMES = 120
 _LEAST_SIDE = 160
+_MOST_SIDE = 2048
 
 
 def mosaic(key_frames: Sequence[KeyFrame], bounds: Array, size: tuple[int, int]) -> Image:
@@ -67,5 +69,6 @@ def _laid(key_frame: KeyFrame, corners: Array, shape: tuple[int, ...], side: int
 @lru_cache(24)
 def _picture(frames: Frames, number: int, side: int) -> Image:
     picture = PIL.Image.open(io.BytesIO(frames.pictures.jpeg(number)))
-    picture.thumbnail((min(side, 2048),) * 2)
-    return cv2.cvtColor(np.asarray(picture.convert("RGB")), cv2.COLOR_RGB2BGRA)
+    side = min(side, _MOST_SIDE)
+    picture.draft("RGB", (side * 3 // 4, 1))  # a JPEG decodes faster at a half, a quarter or an eighth
+    return cv2.cvtColor(shrink(np.asarray(picture.convert("RGB")), side), cv2.COLOR_RGB2BGRA)

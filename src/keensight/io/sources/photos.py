@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timezone
+from itertools import groupby
 from pathlib import Path
 
 import PIL.ExifTags
@@ -13,6 +14,7 @@ import PIL.Image
 
 from keensight.core.errors import FrameError
 from keensight.core.frame import Frame
+from keensight.core.prefetch import prefetched
 from keensight.io import pixels
 from keensight.io.aircraft.photos import read_record
 from keensight.io.files import IMAGE_SUFFIXES, readable, user_path
@@ -40,19 +42,23 @@ class PhotoSource(Source):
         return cls(path, [path], path.parent) if path.is_file() and path.suffix.lower() in IMAGE_SUFFIXES else None
 
     def _frames(self) -> Iterator[Frame]:
-        number = 0
-        previous = None
-        for file in self._files:
-            moment = _moment_of(file)
-            number += moment != previous
-            previous = moment
-            name = readable(file.relative_to(self._root))
+        play_times = _play_times(self._files)
+        photos = prefetched(lambda file: read_photo(file, self._name_of(file), play_times[file]), self._files)
+        for file, photo in zip(self._files, photos, strict=True):
             try:
-                frame = read_photo(file, name, number * PHOTO_INTERVAL_NS)
+                frame = photo.result()
             except (FrameError, OSError) as error:
-                self._skip(name, error)
+                self._skip(self._name_of(file), error)
             else:
                 yield frame
+
+    def _name_of(self, file: Path) -> str:
+        return readable(file.relative_to(self._root))
+
+
+def _play_times(files: Sequence[Path]) -> dict[Path, int]:
+    moments = enumerate(groupby(files, _moment_of), 1)
+    return {file: number * PHOTO_INTERVAL_NS for number, (_, together) in moments for file in together}
 
 
 def _moment_of(file: Path) -> object:

@@ -3,13 +3,13 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import cv2
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from keensight.core.prefetch import prefetched
 from keensight.robust.batch import Batch
 from keensight.robust.compute import worker_count
 from keensight.robust.settings import TrainSettings
@@ -25,7 +25,9 @@ def load_batches(
     workers = worker_count(settings.workers, device)
 
     def prepared(first: int) -> Iterator[Crops]:
-        return _from_processes(steps, first, workers, device) if workers else _from_thread(steps, first)
+        if workers:
+            return _from_processes(steps, first, workers, device)
+        return (crops.result() for crops in prefetched(steps.__getitem__, count(first)))
 
     if settings.echo:
         return _echoed(prepared, first_step, device)
@@ -51,15 +53,6 @@ class _Steps(Dataset[Crops]):
 
     def __getitem__(self, step: int) -> Crops:
         return self.augmenter.crops(step, self._rows)
-
-
-def _from_thread(steps: _Steps, first: int) -> Iterator[Crops]:
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(steps.__getitem__, first)
-        for step in count(first + 1):
-            crops = coming.result()
-            coming = thread.submit(steps.__getitem__, step)
-            yield crops
 
 
 def _from_processes(steps: _Steps, first: int, workers: int, device: torch.device) -> Iterator[Crops]:
