@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import torch
 
-from keensight import Localiser
+from keensight import Detections, Frame, Localiser
 from keensight.core.errors import KeensightError
-from keensight.detect import models
+from keensight.detect import choice, models
 from keensight.robust.search import cutouts
 from keensight.robust.search.opinion import discriminant
-from keensight.robust.search.photos import Photo
-from keensight.sar.network import Network
+from keensight.robust.search.photos import Photo, PhotoStore
+from keensight.sar.network import PERSON_LOGIT, Network
 from keensight.sar.verifier import opinion_crops
 from tests.support.flights import Forest, greenery
 from tests.support.programs import keensight
@@ -51,6 +51,26 @@ assert abs(found.centres[0] - (200, 150)).max() < 8 and "torch" not in sys.modul
     subprocess.run(
         [sys.executable, "-c", program, sites / "out/model.onnx", sites / "labelled/images/0.png"], check=True
     )
+
+
+def test_the_int8_scan_agrees_with_the_float_one(monkeypatch):
+    image = Forest((640, 360), 0).view(0, [PERSON])
+    logits = []
+    for precision in ("float", "int8"):
+        monkeypatch.setattr(choice, "fastest", lambda *_, way=("openvino", precision), **__: [way])
+        logits.append(Network("search").scan(image).answers[PERSON_LOGIT])
+    assert 0 < np.abs(logits[0] - logits[1]).mean() < 0.2
+    assert logits[1].max() == pytest.approx(logits[0].max(), abs=0.4)
+
+
+def test_a_blot_is_neither_a_person_nor_ground():
+    people = Detections(np.array([[10, 10, 16, 20], [50, 50, 60, 80]], np.float32))
+    colour = greenery((200, 200), 0)
+    in_colour, in_heat = PhotoStore().read(
+        (Frame(image), people, Detections()) for image in (colour, colour[..., 1].copy())
+    )
+    assert (len(in_colour.people), len(in_colour.ignored)) == (1, 1)
+    assert (len(in_heat.people), len(in_heat.ignored)) == (2, 0)
 
 
 def test_another_model_is_refused_as_a_verifier():

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -43,34 +44,38 @@ def sample_frames(frames: Iterable[Frame], imgsz: int) -> tuple[list[Image], lis
 
 def quantize(graph: Graph, images: Sequence[Image], target: Path) -> None:
     """Write an ONNX file whose convolutions take int8 weights and inputs."""
-    offline.onnxruntime()
-    from onnxruntime import quantization
-
     graph = with_halves_apart(graph, _trunk(graph))
-
-    class Reader(quantization.CalibrationDataReader):
-        pending = _inputs(graph.info, images)
-
-        def get_next(self) -> dict[str, Array] | None:
-            return next(({graph.model.graph.input[0].name: pixels} for pixels in self.pending), None)
-
     first = graph.convs.get("model.0.conv")
     # Without VNNI, x86 sums byte products in 16 bits. Only the first layer's inputs are large enough to overflow that.
     overrides = {first.input[1]: [{"axis": 0, "reduce_range": True, "symmetric": True}]} if first else {}
+    convs = [node.name for node in _trunk(graph) if node.op_type == "Conv"]
+    quantize_convolutions(
+        graph.model, _inputs(graph.info, images), target, {"TensorQuantOverrides": overrides}, nodes_to_quantize=convs
+    )
+
+
+def quantize_convolutions(
+    model: onnx.ModelProto, inputs: Iterator[Array], target: Path, extra: dict[str, Any], **options: Any
+) -> None:
+    """Calibrated on `inputs`. `extra` and `options` are ONNX Runtime's."""
+    offline.onnxruntime()
+    from onnxruntime import quantization
+
+    class Reader(quantization.CalibrationDataReader):
+        def get_next(self) -> dict[str, Array] | None:
+            return next(({model.graph.input[0].name: pixels} for pixels in inputs), None)
+
     logging.disable(logging.WARNING)  # it advises a pre-processing step that these graphs do not need
     try:
         quantization.quantize_static(
-            onnx.ModelProto.FromString(graph.model.SerializeToString()),
+            onnx.ModelProto.FromString(model.SerializeToString()),
             target,
             Reader(),
             op_types_to_quantize=["Conv"],
-            nodes_to_quantize=[node.name for node in _trunk(graph) if node.op_type == "Conv"],
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
-            extra_options={
-                "CalibMovingAverage": True,
-                "TensorQuantOverrides": overrides,
-            },
+            extra_options={"CalibMovingAverage": True, **extra},
+            **options,
         )
     finally:
         logging.disable(logging.NOTSET)

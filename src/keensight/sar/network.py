@@ -28,6 +28,9 @@ VISIBLE, WHITE_HOT, BLACK_HOT = range(3)
 CROP_SIDE = 80
 CLOSE_SIDE = 96
 THRESHOLDS_KEY = "keensight_search_thresholds"
+SCAN_OUTPUTS = ("answers", "features")
+INT8 = "int8_"
+"""What the names of the scanner's int8 form start with."""
 
 _USUAL_SIDE = 20.0
 _TILE = (400, 672)  # one shape, so that nothing is compiled in flight. Four cover 1280×720.
@@ -52,13 +55,16 @@ class Network:
         self._lock = threading.Lock()
         self.thresholds: dict[str, float] = json.loads(cached(("search", self._key), self._read_thresholds))
         """The logit from which a hit is reported, for colour and for thermal."""
-        backend = backends.open_backend(choice.fastest("auto", ["float"], on_cpu=True)[0][0], 0)
+        backend_name, precision = choice.fastest("auto", ["float", "int8"], on_cpu=True)[0]
+        backend = backends.open_backend(backend_name, 0)
+        # Only the scan, whose places are all looked at again in float.
+        form = INT8 if precision == "int8" and backend.fuses_activations else ""
 
         def compiled(count: int, shape: tuple[int, int], *outputs: str) -> backends.Session:
             key = f"{self._key}-{outputs[0]}"
             return backend.compile(key, (count * shape[0], shape[1]), lambda: self._graph(count, shape, outputs))
 
-        self._tile = compiled(1, _TILE, "answers", "features")
+        self._tile = compiled(1, _TILE, *(form + name for name in SCAN_OUTPUTS))
         self._crops = compiled(_CROPS_AT_ONCE, (CROP_SIDE, CROP_SIDE), "answers", "embedding")
         self._close = compiled(_CLOSE_AT_ONCE, (CLOSE_SIDE, CLOSE_SIDE), "close_answers")
         self._opinion = compiled(_CLOSE_AT_ONCE, (CLOSE_SIDE, CLOSE_SIDE), "opinion")

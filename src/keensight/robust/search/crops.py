@@ -20,8 +20,8 @@ from keensight.sar.network import BLACK_HOT, VISIBLE, WHITE_HOT
 
 SIDE = 96
 UNKNOWN = -1
-_SIZES = (11, 54)  # of a person's longer side, in pixels
-_LEARNT_SIZES = (8, 76)
+_SIZES = (13, 54)  # of a person's longer side, in pixels
+_LEARNT_SIZES = (10, 76)
 _MOST_ZOOM = 2.5
 _INVERTED = 0.25
 _SHADED = 0.18

@@ -16,6 +16,7 @@ from keensight.sar.pictures import is_grey
 
 _LONGEST_SIDE = 2400
 _SALIENT_POINTS = 150
+_LEAST_COLOUR_SIZE = 15  # a smaller person is a blot, and would teach that any blot is one
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +44,17 @@ class PhotoStore:
             image = shrink(frame.bgr(), _LONGEST_SIDE)
             scale = image.shape[1] / frame.size[0]
             salient = salient_points(image)
+            boxes = people.boxes * scale
+            is_clear = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) >= _LEAST_COLOUR_SIZE
             if is_grey(frame):
                 image = image[..., 0]
+                is_clear[:] = True
             starts.append(self._file.tell())
             self._file.write(image.tobytes())
             shape_only = np.broadcast_to(np.uint8(0), image.shape)
-            photos.append(Photo(shape_only, people.boxes * scale, ignored.boxes * scale, salient))
+            photos.append(
+                Photo(shape_only, boxes[is_clear], np.vstack([ignored.boxes * scale, boxes[~is_clear]]), salient)
+            )
         self._file.flush()
         stored = np.asarray(np.memmap(self._file, np.uint8, "r"))
         self._file.seek(0, os.SEEK_END)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from keensight.core.arrays import Array
 from keensight.core.errors import SettingsError
 from keensight.detect import models
 from keensight.io.atomic import write_atomically
@@ -20,7 +21,6 @@ from keensight.robust.job import CHECKPOINT, JobFolder
 from keensight.robust.loop import Budget, Loop
 from keensight.robust.search.crops import CropMaker
 from keensight.robust.search.model import SearchModel
-from keensight.robust.search.network import SearchNetwork
 from keensight.robust.search.opinion import fit_opinion
 from keensight.robust.search.photos import Photo, PhotoStore
 from keensight.robust.search.settings import SearchTrainSettings
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 
 MODEL = "model.onnx"
 _CROPS_AN_EPOCH = 10_000
+_SAMPLE_CROPS = 128
 _MOST_SPRITES = 12_000
 _MOST_GROUND_FRAMES = 400
 
@@ -57,31 +58,28 @@ def train_search(data: Path, out: Path, settings: SearchTrainSettings, *, overwr
             model.load_onnx(models.locate(settings.model))
         recipe = {"job": "search", "data": f"{len(crops.photos)} images"} | settings.model_dump(mode="json")
         folder.claim(recipe, may_change=["val", "alarms", "opinion_views"])
+        random = np.random.default_rng(settings.seed)
+        sample = np.stack([crops.crop(random).image for _ in range(_SAMPLE_CROPS)])
         if settings.epochs:
-            _train(model.network, crops, settings, folder, device)
+            if not settings.scratch:
+                unfold_batch_norms(model.network, torch.from_numpy(sample))
+            steps = -(-settings.epochs * _CROPS_AN_EPOCH // settings.batch)
+            budget = Budget(steps, settings.minutes, settings.checkpoint_seconds)
+            Loop(SearchTrainer(model.network, crops, settings, device), folder, budget).run()
         fit_opinion(model.opinion, model.network.to(device), crops, settings.opinion_views, settings.seed)
-        verdict = _finish(model, thresholds, folder.work / MODEL, settings)
+        verdict = _finish(model, sample, thresholds, folder.work / MODEL, settings)
         folder.commit(discard=[CHECKPOINT])
     return verdict
 
 
-def _train(
-    network: SearchNetwork, crops: CropMaker, settings: SearchTrainSettings, folder: JobFolder, device: torch.device
-) -> None:
-    if not settings.scratch:
-        random = np.random.default_rng(settings.seed)
-        unfold_batch_norms(network, torch.from_numpy(np.stack([crops.crop(random).image for _ in range(128)])))
-    steps = -(-settings.epochs * _CROPS_AN_EPOCH // settings.batch)
-    budget = Budget(steps, settings.minutes, settings.checkpoint_seconds)
-    Loop(SearchTrainer(network, crops, settings, device), folder, budget).run()
-
-
-def _finish(model: SearchModel, thresholds: dict[str, float], path: Path, settings: SearchTrainSettings) -> str:
-    write_atomically(path, model.to_onnx({THRESHOLDS_KEY: json.dumps(thresholds)}))
+def _finish(
+    model: SearchModel, sample: Array, thresholds: dict[str, float], path: Path, settings: SearchTrainSettings
+) -> str:
+    write_atomically(path, model.to_onnx({THRESHOLDS_KEY: json.dumps(thresholds)}, sample))
     if not settings.val:
         return "These weights are not scored, nor their thresholds set. Give --val, from sites that it has not seen."
     thresholds, verdict = choose_thresholds(path, thresholds, [*map(user_path, settings.val)], settings.alarms)
-    write_atomically(path, model.to_onnx({THRESHOLDS_KEY: json.dumps(thresholds)}))
+    write_atomically(path, model.to_onnx({THRESHOLDS_KEY: json.dumps(thresholds)}, sample))
     return verdict
 
 
