@@ -96,7 +96,8 @@ def _is_mostly_grey(bgr: Image) -> bool:
 
 def _in_pure_colours(mask: Image, bgr: Image) -> Image:
     """Those of its parts that a camera may have drawn. Compression mixes muddy colours along every sharp edge."""
-    count, labels = cv2.connectedComponents(mask.view(np.uint8))
+    count, numbered = cv2.connectedComponents(mask.view(np.uint8))
+    labels = numbered.astype(np.intp)
     colours = bgr[mask]
     is_pure = np.minimum(colours, 255 - colours).max(axis=1) < _PURE
     parts = labels[mask]
