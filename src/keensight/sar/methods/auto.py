@@ -38,8 +38,8 @@ _NEUTRAL_OPINION = 0.5  # that of the usual false alarm in a town
 _BEYOND_RESCUE = -1.0  # so far below the threshold, a second opinion is not worth its time
 _USUAL_DOUBT = -1.0
 _VIVID = 1.7  # an odd colour's strength
-_MOST_VIVID = 2
-_DOUBTED = -1.5  # below the threshold, as a logit
+_MOST_VIVID = 3
+_DOUBTED = -1.6  # below the threshold, as a logit
 
 
 class _RareOrMoving(Anomaly):
