@@ -37,7 +37,6 @@ _CLUSTERS = 24
 _BINS = 32
 _LUMA = np.array([0.114, 0.587, 0.299], np.float32)
 _LUMA_WEIGHT = 4.0  # compression blurs a small thing's hue, and keeps its brightness
-_TRACED_LUMA_WEIGHT = 1.0  # a traced curve's own brightness is less sure
 _OFF_CURVE = 60
 _AROUND = np.ones((5, 5), np.uint8)
 
@@ -70,7 +69,7 @@ class Palette:
     def _tables(self) -> tuple[Image, Image]:
         centres = (np.indices((_BINS,) * 3).reshape(3, -1).T.astype(np.float32) + 0.5) * (256 / _BINS)
         distances = _distances(centres, self._colours)
-        weight = _LUMA_WEIGHT if self.name in _KNOWN else _TRACED_LUMA_WEIGHT
+        weight = _LUMA_WEIGHT if self.name in _KNOWN else 0  # a traced curve's own brightness is less sure
         luma_gaps = weight * np.subtract.outer(centres @ _LUMA, self._colours @ _LUMA)
         levels = (distances**2 + luma_gaps**2).argmin(axis=1) * 255 // (len(self._colours) - 1)
         return levels.astype(np.uint8), distances.min(axis=1) > _OFF_CURVE
